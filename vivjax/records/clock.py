@@ -1,0 +1,147 @@
+"""Find a record's sample rate and start, and each row's place on an even grid of samples."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from vivjax.errors import InputError
+from vivjax.records.stamps import Stamps, to_stamps
+from vivjax.records.table import Table
+
+_RATE_TOLERANCE = 1e-3  # Below the scatter of a frequency from one window.
+_UNEVEN = "Resample the record evenly or, if only the stamps are at fault, delete them and give --fs."
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Row `rows[i]` is sample `slots[i]`, and `slots` never falls. Both are None where row i is sample i."""
+
+    fs: float
+    start: pd.Timestamp | float
+    sample_count: int
+    rows: np.ndarray | None = None
+    slots: np.ndarray | None = None
+
+
+def find_clock(table: Table, time_columns: Sequence[int], fs: float | None) -> Clock:
+    """The clock of the first usable time column, or else of the stated rate; all rates given must agree."""
+    for rate in (fs, table.fs):
+        if rate is not None and not (math.isfinite(rate) and rate > 0):
+            raise InputError(f"a sample rate of {rate:g} Hz is impossible. Give a positive one with --fs.")
+    if time_columns:
+        clock = _from_columns(table, time_columns, table.fs or fs)
+    elif rate := table.fs or fs:
+        clock = Clock(float(rate), 0.0, table.row_count)
+    else:
+        raise InputError("the sample rate is unknown, as there is no time column. Give it in Hz with --fs.")
+    for rate, origin, remedy in ((table.fs, "its stated rate", "Correct the file"), (fs, "--fs", "Leave --fs out")):
+        if rate is not None and abs(rate / clock.fs - 1) > _RATE_TOLERANCE:
+            raise InputError(f"the record is sampled at {clock.fs:.6g} Hz, but {origin} says {rate:g} Hz. {remedy}.")
+    if table.start is not None and isinstance(clock.start, float):
+        return replace(clock, start=table.start)
+    return clock
+
+
+def _from_columns(table: Table, indices: Sequence[int], fs: float | None) -> Clock:
+    values = table.read(indices, 0, table.row_count)
+    options = [(array, table.columns[index]) for array, index in zip(values, indices, strict=True)]
+    if len(values) > 1 and all(array.dtype.kind in "OU" for array in values[:2]):
+        date, time = sorted(values[:2], key=lambda array: ":" in str(array[0]))
+        if ":" not in str(date[0]):
+            options = [(np.array([f"{d} {t}" for d, t in zip(date, time, strict=True)]), options[0][1]), *options[2:]]
+    errors = []
+    for array, column in options:
+        try:
+            return _from_stamps(to_stamps(array, column), fs)
+        except InputError as error:
+            errors.append(f"in column {column.name!r}, {error}")
+    raise InputError(errors[0])
+
+
+def _from_stamps(stamps: Stamps, fs: float | None) -> Clock:
+    clock = _even(stamps.seconds) or _coarse(stamps.seconds) or _broken(stamps.seconds)
+    if not stamps.unit_known:
+        clock = _in_unit_of(clock, fs)
+    if isinstance(stamps.origin, float):
+        return clock
+    return replace(clock, start=stamps.origin + pd.Timedelta(microseconds=round(clock.start * 1e6)))
+
+
+def _in_unit_of(clock: Clock, fs: float | None) -> Clock:
+    """Steps of 1 or more, with no unit, may be seconds, milliseconds or a count: only the rate can tell."""
+    if fs is None:
+        raise InputError(
+            f"time advances by {1 / clock.fs:g} a row, in no stated unit. "
+            "Give the sample rate with --fs, or name the column time_s or time_ms."
+        )
+    ticks_per_s = fs if clock.fs == 1 else 1000.0 ** round(math.log(fs / clock.fs, 1000))
+    return replace(clock, fs=clock.fs * ticks_per_s, start=clock.start / ticks_per_s)
+
+
+def _line(rows: np.ndarray, seconds: np.ndarray) -> tuple[float, float]:
+    """The step of the line through the first and last stamps, and the range of the stamps round it."""
+    step = float(seconds[-1] - seconds[0]) / float(rows[-1] - rows[0])
+    return step, float(np.ptp(seconds - step * rows))
+
+
+def _even(seconds: np.ndarray) -> Clock | None:
+    """Stamps that keep to a line but for rounding or jitter. One lost row would put them a whole step off it."""
+    if not np.isfinite(seconds).all():
+        return None
+    step, scatter = _line(np.arange(len(seconds)), seconds)
+    if not scatter < 0.9 * step * (1 - 2 / len(seconds)):
+        return None
+    return Clock(_round_rate(step, scatter, len(seconds)), float(seconds[0]), len(seconds))
+
+
+def _coarse(seconds: np.ndarray) -> Clock | None:
+    """Stamps that tick more slowly than the sampling, so that several rows share each."""
+    steps = np.diff(seconds)
+    shared = np.mean(steps == 0)
+    if shared < 0.01 or (steps < 0).any():
+        return None
+    ticks = np.flatnonzero(steps > 0) + 1
+    if len(ticks) > 2:
+        step, scatter = _line(ticks, seconds[ticks])
+        if scatter < 2 * step:
+            start = max(float(seconds[0]), float(seconds[ticks[0]] - ticks[0] * step))
+            return Clock(_round_rate(step, scatter, ticks[-1] - ticks[0]), start, len(seconds))
+    if shared > 0.2:
+        raise InputError(f"many rows share a time stamp, and not evenly, so gaps cannot be placed. {_UNEVEN}")
+    return None
+
+
+def _broken(seconds: np.ndarray) -> Clock:
+    """Stamps with gaps, repeats, blanks or rows out of order."""
+    rows = np.flatnonzero(np.isfinite(seconds))
+    rows = rows[np.argsort(seconds[rows], kind="stable")]
+    steps = np.diff(seconds[rows])
+    if len(rows) < len(seconds) / 2 or not steps.any():
+        raise InputError(
+            "most time stamps are missing, unreadable or equal. Correct them, or delete them and give --fs."
+        )
+    usual = np.quantile(steps[steps > 0], 0.5, method="lower")
+    far = np.concatenate([[True], steps > 1000 * usual, [True]])
+    rows = rows[~(far[:-1] & far[1:])]  # A lone stamp far from all others is a glitch, not the record's start.
+    steps = np.diff(seconds[rows])
+    strides = np.rint(steps / steps[np.abs(steps / usual - 1) < 0.6].mean()).astype(np.int64)
+    # A logger that restarts need not keep its phase, so gaps say nothing about the rate.
+    elapsed = np.concatenate([[0], np.cumsum(steps[strides <= 3])])
+    counted = np.concatenate([[0], np.cumsum(strides[strides <= 3])])
+    step, scatter = _line(counted, elapsed)
+    drift, blocks = elapsed - step * counted, np.arange(0, len(counted), round(2 / _RATE_TOLERANCE))
+    if (np.maximum.reduceat(drift, blocks) - np.minimum.reduceat(drift, blocks)).max() > 2 * step:
+        raise InputError(f"the time steps are uneven, or the rate changes. {_UNEVEN}")
+    fs = _round_rate(step, scatter, counted[-1])
+    slots = np.concatenate([[0], np.cumsum(np.where(strides <= 3, strides, np.rint(steps * fs).astype(np.int64)))])
+    return Clock(fs, float(seconds[rows[0]]), int(slots[-1]) + 1, rows, slots)
+
+
+def _round_rate(step: float, scatter: float, count: int) -> float:
+    """The roundest rate that the stamps allow: 30 Hz, not the 29.99998 Hz of stamps cut to milliseconds."""
+    tolerance = scatter / (step * count) + 1e-12
+    rounded = (float(f"{1 / step:.{digits}g}") for digits in range(1, 18))
+    return next(rate for rate in rounded if abs(rate * step - 1) <= tolerance)

@@ -1,0 +1,143 @@
+"""Tell from a table's labels which columns are time, vibration and rotor speed."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from vivjax.errors import InputError
+from vivjax.records import units
+from vivjax.records.site import Channel, Site
+from vivjax.records.table import MAX_CHANNELS, Column, Table, listing
+
+_TIME = re.compile(
+    r"(elapsed|relative|rel|unix|epoch|utc|local|gps|sample)?"
+    r"(t|ts|time|times|timestamps?|date|datetime|dateandtime|datenum|epoch|elapsed|seconds?|secs?|utc|zeit|datum|temps)"
+    r"(in)?(utc|local|s|secs?|seconds|ms|us|ns|min|minutes|hours|days)?"
+)
+_UNNAMED = re.compile(r"(unnamed\d*|indexlevel\d+|index|level0)?")
+_COUNTER = re.compile(
+    r"(sample|record|row|scan|frame|line|seq|sequence)s?(no|nr|num|number|id|count)?|id|idx|no|nr|count"
+)
+_ROTOR = re.compile(r"(rotor|rot)(speed|spd)(rpm)?|(rotor)?(speed)?rpm")
+_OPERATING = re.compile(
+    r"rpm|wind(speed|dir|direction)?|pitch(angle)?|(active)?power|pwr|yaw(angle)?|temp(erature)?|counter|index"
+    r"|azimuth|humidity|status|torque|battery|(rotor|rot|generator|gen)(speed|spd)"
+)
+_VIBRATION = re.compile(r"acc(el(eration|erometer)?)?|vib(ration)?|disp(lacement)?|strain|along|a?cross")
+_HEAD_ROWS = 2000
+
+
+def _key(name: str) -> str:
+    """A name without letter case and separators."""
+    return re.sub(r"[\s_.:/()\[\]]|(?<=\w)-(?=\w)", "", name.casefold())
+
+
+def words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+
+
+def is_time_name(name: str) -> bool:
+    return bool(_TIME.fullmatch(_key(name)))
+
+
+def is_operating(column: Column) -> bool:
+    """Whether the label is that of an operating variable or a counter. `yaw_bearing_acc` is neither."""
+    key, parts = _key(column.name), words(column.name)
+    if units.quantity_of(column.unit) in ("acceleration", "strain") or any(map(_VIBRATION.fullmatch, parts)):
+        return False
+    return bool(
+        any(map(_OPERATING.fullmatch, [key, *parts]))
+        or any(pattern.fullmatch(key) for pattern in (_UNNAMED, _COUNTER, _ROTOR))
+        or units.spell(column.unit) in units.OPERATING
+    )
+
+
+def time_columns(table: Table, site: Site) -> list[int]:
+    """The columns that may hold the time, those with dates first."""
+    claimed = {_key(channel.name) for channel in site.channels}
+    free = [index for index, column in enumerate(table.columns) if _key(column.name) not in claimed]
+    found = [index for index in free if table.columns[index].kind == "time" or is_time_name(table.columns[index].name)]
+    if not found:
+        found = [index for index in free if _is_unlabelled_time(table, index)]
+    return sorted(found, key=lambda index: table.columns[index].kind == "number")
+
+
+def _is_unlabelled_time(table: Table, index: int) -> bool:
+    """A leading or index column that holds clock readings, or rises evenly and is no row counter."""
+    column = table.columns[index]
+    if not _UNNAMED.fullmatch(_key(column.name)) and (index > 1 or is_operating(column)):
+        return False
+    (head,) = table.read([index], 0, min(table.row_count, _HEAD_ROWS))
+    if column.kind == "text":
+        return bool(re.search(r"\d:\d\d:\d\d", str(head[0])))
+    steps = np.diff(head.astype(float))
+    step = np.median(steps)
+    counts_rows = step == 1 and head[0] < 1e9
+    return bool(step > 0 and not counts_rows and np.mean(np.abs(steps - step) < 0.6 * step) > 0.98)
+
+
+def rotor_column(columns: Sequence[Column], site: Site) -> int | None:
+    if site.rotor_column is not None:
+        return _find(columns, site.rotor_column, "rotor column")
+    found = [i for i, column in enumerate(columns) if column.kind == "number" and _ROTOR.fullmatch(_key(column.name))]
+    if len(found) > 1:
+        names = listing([columns[index].name for index in found])
+        raise InputError(
+            f"several columns may be the rotor speed ({names}). Name one as [rotor] column in a site file."
+        )
+    return found[0] if found else None
+
+
+def channel_columns(columns: Sequence[Column], site: Site, taken: Sequence[int | None]) -> dict[int, Channel]:
+    """The channels by column number: the site's in its order, or else all that is not `taken` or operating."""
+    if site.channels:
+        channels = _named_channels(columns, site)
+    else:
+        channels = {
+            index: Channel(column.name, unit=column.unit)
+            for index, column in enumerate(columns)
+            if column.kind == "number" and index not in taken and not is_operating(column)
+        }
+    if not channels:
+        raise InputError(
+            f"none of the columns ({listing([column.name for column in columns])}) looks like vibration. "
+            "Name the channels in a site file."
+        )
+    if len(channels) > MAX_CHANNELS:
+        raise InputError(f"{len(channels)} channels, and the limit is {MAX_CHANNELS}. Name fewer in a site file.")
+    name, count = Counter(channel.name for channel in channels.values()).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{count} columns are named {name!r}. Give each its own name.")
+    return channels
+
+
+def _named_channels(columns: Sequence[Column], site: Site) -> dict[int, Channel]:
+    channels: dict[int, Channel] = {}
+    for channel in site.channels:
+        index = _find(columns, channel.name, "channel")
+        if index in channels:
+            raise InputError(f"the site's {channels[index].name!r} and {channel.name!r} are one column. Keep one.")
+        # A scale without a unit is the whole conversion; the file's unit on top of it would convert twice.
+        channels[index] = (
+            channel if channel.unit or abs(channel.scale) != 1 else replace(channel, unit=columns[index].unit)
+        )
+    return channels
+
+
+def _find(columns: Sequence[Column], label: str, role: str) -> int:
+    name, _ = units.split_unit(label)
+    found = [index for index, column in enumerate(columns) if column.name == name]
+    found = found or [index for index, column in enumerate(columns) if _key(column.name) == _key(name)]
+    if not found:
+        raise InputError(
+            f"the site file names the {role} {label!r}, which the record lacks. "
+            f"Correct it to one of: {listing([column.name for column in columns])}."
+        )
+    if len(found) > 1:
+        raise InputError(f"{len(found)} columns match the site's {role} {label!r}. Give each its own name.")
+    if columns[found[0]].kind != "number":
+        raise InputError(f"the site's {role} {label!r} holds no numbers. Name another column.")
+    return found[0]

@@ -1,0 +1,162 @@
+"""Work out from its first lines how a text table is laid out."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from vivjax.errors import InputError
+from vivjax.records import units
+from vivjax.records.columns import is_time_name
+from vivjax.records.table import Column, default_names
+
+SPACES = " "
+_DELIMITERS = ("\t", ";", "|", ",", SPACES)
+_PROBE_ROWS = 12
+_NUMBER = re.compile(r"[-+\u2212]?(\d+([.,'\u00a0\u202f]\d+)*[.,]?|[.,]\d+)([ed][-+\u2212]?\d+)?", re.IGNORECASE)
+_BLANK = re.compile(r"|[-+]?(nan|inf|infinity)|#?n/?a|null|none|-+", re.IGNORECASE)
+_STAMP = re.compile(r"(.{6,20}[ T])?\d\d?:\d\d(:\d\d([.,:]\d+)?)?( ?[-+\w:]{1,6})?|\d+([-/])\w+\5\d+|\d+\.\d+\.\d{4}")
+_GROUPED = {".": r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", ",": r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"}
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    decimal: str
+    first_line: int  # of the data
+    columns: list[Column]
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    if delimiter == SPACES and '"' not in line:
+        return line.split()
+    cells = (
+        next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) if '"' in line else line.split(delimiter)
+    )
+    return [cell.strip() for cell in cells]
+
+
+def is_value(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell) or _STAMP.fullmatch(cell))
+
+
+def is_data(cells: list[str]) -> bool:
+    """Whether a row is measurements, if only missing ones, and not a title, a comment or a row of separators."""
+    filled = [cell for cell in cells if cell]
+    if not filled or (filled[0].startswith(("#", "%", "//")) and not _BLANK.fullmatch(filled[0])):
+        return False
+    return 2 * sum(is_value(cell) or bool(_BLANK.fullmatch(cell)) for cell in filled) >= len(filled)
+
+
+def to_number(cell: str, decimal: str) -> float:
+    """A cell's value, or NaN."""
+    cell = re.sub("['\u00a0\u202f ]", "", cell.lower().replace("\u2212", "-").replace("d", "e"))
+    if re.fullmatch(_GROUPED[decimal], cell):
+        cell = cell.replace("," if decimal == "." else ".", "")
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return float("nan")
+
+
+def find_layout(lines: list[str]) -> Layout:
+    probe = [line for line in lines if re.match(r"[^#%]*\d", line)][-_PROBE_ROWS:]
+    delimiter = _delimiter(probe)
+    rows = [row for line in probe if is_data(row := split(line, delimiter))]
+    if not rows:
+        raise InputError(
+            f"its first {len(lines)} lines hold no table of numbers. "
+            "Give CSV or plain text with a column for each channel, Parquet, NPY, NPZ, MAT or TDMS."
+        )
+    width = Counter(map(len, rows)).most_common(1)[0][0]
+    rows = [row for row in rows if len(row) == width]
+    numeric = [_is_numeric(cells) for cells in zip(*rows, strict=True)]
+    used = max(len(_trimmed(row)) for row in rows)
+    first = _first_data_line(lines, delimiter, numeric[:used])
+    labels, stated = _header([_header_cells(line, delimiter) for line in lines[:first]], used, width, delimiter)
+    columns = [
+        Column.labelled(label, "number" if is_numeric else "text", unit.strip("()[] ") or None)
+        for label, unit, is_numeric in zip(labels, stated, numeric, strict=True)
+    ]
+    decimal = _decimal([cell for row in rows for cell in row if _NUMBER.fullmatch(cell)])
+    return Layout(delimiter, decimal, first, columns)
+
+
+def _delimiter(probe: list[str]) -> str:
+    """The separator that leaves most cells as values. One that splits nothing suits only a single column."""
+    if all(re.fullmatch(r"-?\d+,\d+([eE][-+]?\d+)?", line) for line in probe) and re.search(r",0\d", " ".join(probe)):
+        return ";"  # One column with decimal commas: integers have no leading zeros.
+
+    def score(delimiter: str) -> tuple[float, bool]:
+        cells = [cell for line in probe for cell in split(line, delimiter) if not _BLANK.fullmatch(cell)]
+        splits = 2 * sum(delimiter in line.strip(" ") for line in probe) > len(probe)
+        return sum(map(is_value, cells)) / max(len(cells), 1) * (1 if splits else 0.4), splits
+
+    present = [delimiter for delimiter in _DELIMITERS if any(delimiter in line for line in probe)]
+    return max([*present, ";"], key=score)
+
+
+def _is_numeric(cells: Iterable[str]) -> bool:
+    filled = [cell for cell in cells if not _BLANK.fullmatch(cell)]
+    numbers = sum(bool(_NUMBER.fullmatch(cell)) and not _STAMP.fullmatch(cell) for cell in filled)
+    return 2 * numbers >= len(filled)
+
+
+def _decimal(numbers: list[str]) -> str:
+    """The decimal mark. A comma is one unless it only groups thousands in a table that has decimal points."""
+    commas = [number for number in numbers if "," in number]
+    grouping = all(re.fullmatch(_GROUPED["."], number) for number in commas)
+    return "." if not commas or (grouping and any("." in number for number in numbers)) else ","
+
+
+def _first_data_line(lines: list[str], delimiter: str, numeric: list[bool]) -> int:
+    def fits(line: str) -> bool:
+        cells = split(line, delimiter)
+        if len(cells) < len(numeric) or not is_data(cells) or not re.search(r"\w", line):
+            return False
+        checked = [cell for cell, is_number in zip(cells, numeric, strict=False) if is_number]
+        return all(is_value(cell) or _BLANK.fullmatch(cell) for cell in checked) and not is_time_name(cells[0])
+
+    for number, line in enumerate(lines):
+        if fits(line):
+            cells = [cell for cell in split(line, delimiter) if cell]
+            is_pandas_header = len(cells) > 1 and cells == [str(position) for position in range(len(cells))]
+            return number + is_pandas_header
+    raise InputError("no row has a number in every column. Check the separator and the decimal mark.")
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    return cells[: max((position + 1 for position, cell in enumerate(cells) if cell), default=0)]
+
+
+def _header_cells(line: str, delimiter: str) -> list[str]:
+    line = re.sub(r"^ *(#+ +|[#%]+(?=\w)|% +)", "", line)
+    if delimiter == SPACES and not line.lstrip().startswith(("(", "[")):
+        line = re.sub(r" +(?=[(\[])", "", line)  # A unit in brackets belongs to the name before it.
+    return _trimmed(split(line, delimiter))
+
+
+def _is_units_row(cells: list[str]) -> bool:
+    filled = [cell for cell in cells if cell]
+    return 2 * sum(units.is_unit(cell) or cell[0] + cell[-1] in ("()", "[]") for cell in filled) > len(filled)
+
+
+def _header(rows: list[list[str]], used: int, width: int, delimiter: str) -> tuple[list[str], list[str]]:
+    """The labels and units of `width` columns, from the rows above the data."""
+    rows = [row for row in rows if any(re.search(r"\w", cell) for cell in row)]
+    fitting = [i for i, row in enumerate(rows) if used <= len(row) <= width and not (i and _is_units_row(row))]
+    timed = [i for i in fitting if any(is_time_name(units.split_unit(cell)[0]) for cell in rows[i])]
+    if not fitting:
+        if rows and len(rows[-1]) > 1 and (delimiter != SPACES or any(map(is_time_name, rows[-1]))):
+            raise InputError(
+                f"the header has {len(rows[-1])} names but the rows have {used} values. Give each column one name, "
+                "and do not use a comma both as separator and as decimal mark."
+            )
+        return default_names(used) + [""] * (width - used), [""] * width
+    position = (timed or fitting)[-1]
+    labels = rows[position]
+    if all(cell.isdigit() for cell in labels if cell) and labels[labels[0] == ""] == "0":
+        labels = [cell and f"ch{int(cell) + 1}" for cell in labels]
+    stated = next((row for row in rows[position + 1 :] if _is_units_row(row)), [])
+    return (labels + [""] * width)[:width], (stated + [""] * width)[:width]

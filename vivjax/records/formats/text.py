@@ -1,0 +1,91 @@
+"""CSV and plain text."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from vivjax.errors import InputError
+from vivjax.records.formats.layout import SPACES, Layout, find_layout, is_data, split, to_number
+from vivjax.records.table import Table, in_memory
+
+_HEAD_LINES = 300
+
+
+def read(path: Path, variable: str | None) -> Table:
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    if "\0" in text[:1000]:
+        raise InputError("it is not UTF-8 text, nor named as Parquet, NPY, NPZ, MAT or TDMS. Save it as one of these.")
+    head = text.split("\n", _HEAD_LINES)[:_HEAD_LINES]
+    layout = find_layout(head)
+    body = text[sum(len(line) + 1 for line in head[: layout.first_line]) :]
+    try:
+        arrays = _parse_regular(body, layout)
+    except pa.ArrowInvalid:
+        arrays = _parse_by_line(body, layout)
+    if not text.endswith("\n"):
+        arrays[-1] = _without_cut_number(arrays[-1])
+    return in_memory(layout.columns, arrays)
+
+
+def _parse_regular(body: str, layout: Layout) -> list[np.ndarray]:
+    """The fast way, for a table whose every row is complete."""
+    if layout.delimiter == SPACES:
+        body = "\n".join(" ".join(line.split()) for line in body.split("\n"))
+    types = {str(i): pa.float64() if c.kind == "number" else pa.string() for i, c in enumerate(layout.columns)}
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(body.encode()),
+        pyarrow.csv.ReadOptions(column_names=list(types), use_threads=False, block_size=1 << 24),
+        pyarrow.csv.ParseOptions(delimiter=layout.delimiter),
+        pyarrow.csv.ConvertOptions(
+            column_types=types, decimal_point=layout.decimal, null_values=[""], strings_can_be_null=True
+        ),
+    )
+    if table.num_columns > 1 and all(column.null_count for column in table.columns):
+        table = table.filter(np.any([column.is_valid().to_numpy() for column in table.columns], axis=0))
+    return [_to_numpy(column) for column in table.columns]
+
+
+def _to_numpy(column: pa.ChunkedArray) -> np.ndarray:
+    """Arrow parses ISO 8601 times far faster than anything else, so they do not stay text."""
+    if column.type == pa.string() and re.match(r"\d{4}-\d\d-\d\d[T ]\d", first := column[0].as_py() or ""):
+        zoned = re.search(r":.*[-+Z]", first)
+        try:
+            return column.cast(pa.timestamp("ns", "UTC" if zoned else None)).to_numpy()
+        except pa.ArrowInvalid:
+            pass
+    return column.to_numpy()
+
+
+def _parse_by_line(body: str, layout: Layout) -> list[np.ndarray]:
+    """The slow way, for comments, footers, ragged rows and cells that are no plain number."""
+    width = len(layout.columns)
+    named = max(position + 1 for position, column in enumerate(layout.columns) if column.name or not position)
+    rows = []
+    for line in body.split("\n"):
+        cells = split(line, layout.delimiter)
+        if named <= len(cells) and not any(cells[width:]):
+            if is_data(cells):
+                rows.append((cells + [""] * width)[:width])
+        elif is_data(cells) and not re.match(r"[^\W\d]", cells[0]):
+            rows.append([])  # Its cells cannot be told apart, but it still takes up one sample.
+    while rows and not rows[-1]:
+        rows.pop()
+    if 2 * sum(map(bool, rows)) <= len(rows):
+        raise InputError(f"most rows do not have {width} cells. Check the separator and the decimal mark.")
+    return [
+        np.array([to_number(cell, layout.decimal) for cell in cells])
+        if column.kind == "number"
+        else np.array(cells, dtype=object)
+        for column, cells in zip(layout.columns, zip(*(row or [""] * width for row in rows), strict=True), strict=True)
+    ]
+
+
+def _without_cut_number(values: np.ndarray) -> np.ndarray:
+    """With no line end after it, the last number may be cut short: 1.5e-06 would become a spike of 1.5."""
+    if values.dtype.kind != "f" or not len(rest := values[:-1][np.isfinite(values[:-1])]):
+        return values
+    plausible = rest.min() - np.ptp(rest) <= values[-1] <= rest.max() + np.ptp(rest)
+    return values if plausible else np.append(values[:-1], np.nan)

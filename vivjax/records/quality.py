@@ -1,0 +1,107 @@
+"""Find faulty measurements, and repair those that can be repaired without bias."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+_SENTINELS = np.array(
+    [99.99, 999, 999.9, 999.99, 6999, 7999, 9999, 9999.9, 9999.99, 32767, 32768, 65535, 99999, 999999]
+)
+_OVERFLOW = 1e30  # Loggers and NetCDF mark missing values with numbers near the largest float32.
+# Interpolation loses at most the power of what it fills, and these shares are far below the scatter of any estimate.
+_MOST_MISSING = 0.01
+_LONGEST_HOLE = 0.001
+# Coarsely quantised channels repeat values too, but not for so long.
+_STUCK_SHARE, _STUCK_SAMPLES = 0.02, 50
+_SPIKE_SPANS = 5  # In spans of the central 98% of the samples: 26 standard deviations from the mean of Gaussian noise.
+
+
+def blank_sentinels(values: np.ndarray) -> None:
+    """Set infinities and loggers' marks for "no value" to NaN, in place, in unscaled `values` [channel, time]."""
+    ordinary = (values.min(axis=1) > -99) & (values.max(axis=1) < 99)
+    for index in np.flatnonzero(~ordinary):
+        series = values[index]
+        series[np.abs(series) > _OVERFLOW] = np.nan
+        marked = np.isin(np.abs(series).astype(np.float32), _SENTINELS.astype(np.float32))
+        rest = series[~marked & ~np.isnan(series)]
+        if len(rest):  # In a channel of raw counts, -999 may be a measurement.
+            low, high = rest.min(), rest.max()
+            marked &= (series < low - (high - low) / 2) | (series > high + (high - low) / 2)
+        series[marked] = np.nan
+
+
+def longest_run(flags: np.ndarray) -> int:
+    """The most consecutive true values."""
+    return int(np.diff(np.flatnonzero(np.concatenate([[True], ~flags, [True]]))).max()) - 1
+
+
+def can_fill(missing: np.ndarray) -> bool:
+    count = len(missing)
+    return missing.sum() <= max(1, _MOST_MISSING * count) and longest_run(missing) <= max(2, _LONGEST_HOLE * count)
+
+
+def fill(series: np.ndarray, missing: np.ndarray) -> None:
+    series[missing] = np.interp(np.flatnonzero(missing), np.flatnonzero(~missing), series[~missing])
+
+
+def check_channels(values: np.ndarray, names: Sequence[str], lost: np.ndarray) -> tuple[list[int], list[str]]:
+    """Repair `values` [channel, time] in place, and return the channels worth keeping and a note of each action.
+
+    `lost` [time] marks the samples that all channels lack, which the caller reports.
+    """
+    kept: list[int] = []
+    notes = []
+    for index, (series, name) in enumerate(zip(values, names, strict=True)):
+        repairs: list[str] = []
+        fault = _repair(series, lost, repairs) or _lifeless(series)
+        twins = (other for other in kept if values[other, 0] == series[0] and np.array_equal(values[other], series))
+        fault = fault or next((f"it duplicates {names[twin]}" for twin in twins), None)
+        if fault:
+            notes.append(f"{name} dropped: {fault}")
+        else:
+            kept.append(index)
+            notes += [f"{name}: {repair} interpolated" for repair in repairs]
+    return kept, notes
+
+
+def _repair(series: np.ndarray, lost: np.ndarray, repairs: list[str]) -> str | None:
+    """Fill holes and spikes, adding each kind to `repairs`; or say why that cannot be done."""
+    missing = np.isnan(series)
+    if missing.any():
+        if not can_fill(missing):
+            return f"{missing.sum()} of {len(series)} samples are missing, up to {longest_run(missing)} in a row"
+        fill(series, missing)
+        if own := (missing & ~lost).sum():
+            repairs.append(counted(own, "missing sample"))
+    spikes = _spikes(series)
+    if spikes is not None:
+        fill(series, spikes)
+        repairs.append(counted(spikes.sum(), "spike"))
+    return None
+
+
+def _spikes(series: np.ndarray) -> np.ndarray | None:
+    """Single samples far beyond all the rest. A real shock rings, so its neighbours are large too."""
+    if np.ptp(series) <= 10 * series.std():
+        return None
+    low, high = np.quantile(series, [0.01, 0.99])
+    excess = np.maximum(series - high, low - series)
+    calm = np.concatenate([[True], excess <= high - low, [True]])
+    spikes = (excess > _SPIKE_SPANS * (high - low)) & calm[:-2] & calm[2:]
+    return spikes if spikes.any() else None
+
+
+def _lifeless(series: np.ndarray) -> str | None:
+    still = series[1:] == series[:-1]
+    if still.all():
+        return "it is dead (constant)"
+    limit = max(_STUCK_SAMPLES, _STUCK_SHARE * len(series))
+    if np.count_nonzero(still) >= limit and (run := longest_run(still)) >= limit:
+        return f"it is stuck for {run + 1} samples"
+    if (series[1:] >= series[:-1]).all():
+        return "it only rises, as a counter does"
+    return None
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,152 @@
+"""A record: evenly sampled vibration channels in SI units, read on demand."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from vivjax.errors import InputError
+from vivjax.records import columns, formats, units
+from vivjax.records.clock import Clock, find_clock
+from vivjax.records.quality import blank_sentinels
+from vivjax.records.site import Channel, Site
+from vivjax.records.table import Table, naming
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Consecutive samples of a record, NaN where the file has no value."""
+
+    samples: np.ndarray  # [time, channel]
+    rpm: np.ndarray | None
+    absent: int = 0  # samples with no row
+    repeated: int = 0  # rows whose time an earlier row has
+    conflicting: int = 0  # of those, the ones with other values
+    reordered: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """Made by `open_record`. Its methods may be called from several threads."""
+
+    source: str
+    channels: tuple[Channel, ...]
+    quantity: str | None  # The site's, or else the one that all the channels' units measure.
+    rotor_column: str | None
+    ignored: tuple[str, ...]  # Columns that are neither time, channel nor rotor speed.
+    _table: Table = field(repr=False)
+    _clock: Clock = field(repr=False)
+    _indices: Sequence[int] = field(repr=False)  # The channels' columns, then the rotor's.
+    _factors: np.ndarray = field(repr=False)
+
+    @property
+    def fs(self) -> float:
+        return self._clock.fs
+
+    @property
+    def sample_count(self) -> int:
+        """Samples from the first to the last, counting those lost in gaps."""
+        return self._clock.sample_count
+
+    @property
+    def start(self) -> pd.Timestamp | float:
+        """The first sample's time: UTC, or seconds where the record has no clock."""
+        return self._clock.start
+
+    def read(self, start: int = 0, stop: int | None = None) -> np.ndarray:
+        """Samples `start:stop` as float64 [time, channel], with NaN for gaps and sentinels. Nothing is repaired."""
+        return self.stretch(start, stop).samples
+
+    def stretch(self, start: int = 0, stop: int | None = None) -> Stretch:
+        """As `read`, with the rotor speed and what was wrong with the time stamps."""
+        start, stop, _ = slice(start, stop).indices(self.sample_count)
+        stop = max(start, stop)
+        if self._clock.slots is None or self._clock.rows is None:
+            return Stretch(*self._split(self._read_rows(start, stop)))
+        first, last = np.searchsorted(self._clock.slots, [start, stop])
+        rows, slots = self._clock.rows[first:last], self._clock.slots[first:last] - start
+        values = self._gather(rows)
+        repeats = np.flatnonzero(np.diff(slots) == 0) + 1
+        same = np.isclose(values[:, repeats], values[:, repeats - 1], rtol=0, atol=0, equal_nan=True).all(axis=0)
+        grid = np.full((len(values), stop - start), np.nan)
+        grid[:, slots] = values
+        grid[:, slots[repeats[~same]]] = np.nan
+        return Stretch(
+            *self._split(grid),
+            absent=stop - start - len(rows) + len(repeats),
+            repeated=len(repeats),
+            conflicting=int((~same).sum()),
+            reordered=bool((np.diff(rows[np.diff(slots, prepend=-1) > 0]) < 0).any()),
+        )
+
+    def next_present(self, sample: int) -> int:
+        """The first sample from `sample` on that is not lost in a gap."""
+        slots = self._clock.slots
+        return sample if slots is None else int(slots[np.searchsorted(slots, sample)])
+
+    def _gather(self, rows: np.ndarray) -> np.ndarray:
+        """Any rows, as [column, row], without reading the long stretches between them."""
+        values, order = np.empty((len(self._indices), len(rows))), np.argsort(rows)
+        for part in np.split(order, np.flatnonzero(np.diff(rows[order]) > len(rows)) + 1):
+            if len(part):
+                first = int(rows[part[0]])
+                values[:, part] = self._read_rows(first, int(rows[part[-1]]) + 1)[:, rows[part] - first]
+        return values
+
+    def _read_rows(self, start: int, stop: int) -> np.ndarray:
+        if start == stop:
+            return np.empty((len(self._indices), 0))
+        with naming(self.source):
+            values = np.array(self._table.read(self._indices, start, stop), dtype=float)
+        blank_sentinels(values)
+        values *= self._factors[:, None]
+        return values
+
+    def _split(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        return values[: len(self.channels)].T, None if self.rotor_column is None else values[-1]
+
+
+def open_record(
+    source: str | os.PathLike[str] | np.ndarray | pd.DataFrame,
+    *,
+    site: Site | None = None,
+    fs: float | None = None,
+    variable: str | None = None,
+) -> Record:
+    """Open a file, an array [time, channel] or a DataFrame.
+
+    `fs` is the sample rate in Hz, for a source that states none. `variable` chooses the array of an NPZ or MAT
+    file, or the group of a TDMS file.
+    """
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else f"<{type(source).__name__}>"
+    with naming(name):
+        table = formats.read_table(source, variable)
+        if table.row_count < 2:
+            raise InputError(f"it holds {table.row_count} rows of data. Give a record of many samples.")
+        return _interpret(name, table, site or Site(), fs)
+
+
+def _interpret(name: str, table: Table, site: Site, fs: float | None) -> Record:
+    time = columns.time_columns(table, site)
+    rotor = columns.rotor_column(table.columns, site)
+    channels = columns.channel_columns(table.columns, site, [*time, rotor])
+    factors = [channel.scale * units.si_factor(channel.unit) for channel in channels.values()]
+    indices = list(channels)
+    if rotor is not None:
+        indices.append(rotor)
+        factors.append(units.RPM.get(units.spell(table.columns[rotor].unit), 1.0))
+    measured = {units.quantity_of(channel.unit) for channel in channels.values()}
+    unused = [column.name for index, column in enumerate(table.columns) if index not in indices and index not in time]
+    return Record(
+        source=name,
+        channels=tuple(channels.values()),
+        quantity=site.quantity or (measured.pop() if len(measured) == 1 else None),
+        rotor_column=None if rotor is None else table.columns[rotor].name,
+        ignored=(*filter(None, unused), *table.left_out),
+        _table=table,
+        _clock=find_clock(table, time, fs),
+        _indices=indices,
+        _factors=np.array(factors),
+    )

@@ -1,0 +1,143 @@
+"""The site file: what a record cannot say about its structure and sensors."""
+
+import difflib
+import math
+import os
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vivjax.errors import InputError
+from vivjax.records import units
+from vivjax.records.table import naming
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One sensor axis. A record's samples are the file's numbers times `scale`, converted from `unit` to SI."""
+
+    name: str
+    height_m: float | None = None
+    direction: str | None = None  # "x", "y" or "z"
+    heading_deg: float | None = None
+    position_m: float | None = None
+    unit: str | None = None
+    scale: float = 1.0
+
+
+@dataclass(frozen=True)
+class Site:
+    """A structure. Where `channels` is empty, the record's columns decide."""
+
+    name: str = ""
+    band_hz: tuple[float, float] | None = None
+    quantity: str | None = None
+    channels: tuple[Channel, ...] = ()
+    rotor_column: str | None = None
+    blades: int = 3
+
+
+def load_site(path: str | os.PathLike[str]) -> Site:
+    """Read a site file (TOML), refusing any key or value that would have no effect."""
+    with naming(os.fspath(path)):
+        try:
+            document = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise InputError(
+                f"not valid TOML ({error}). Save it as UTF-8, with text in quotes and decimal points."
+            ) from error
+        return _site(document)
+
+
+def _site(document: dict[str, Any]) -> Site:
+    top = _section(document, "the top level", ("name", "band_hz", "quantity", "rotor", "channels"))
+    rotor = _section(top.get("rotor", {}), "[rotor]", ("column",))
+    entries = top.get("channels", {})
+    if not isinstance(entries, dict):
+        raise InputError('channels is not a table. Under [channels], write x_17m = { height_m = 17, direction = "x" }.')
+    channels = tuple(_channel(name, entry) for name, entry in entries.items())
+    quantity = _choice(top.get("quantity"), "quantity", units.QUANTITIES)
+    for channel in channels:
+        if quantity and units.quantity_of(channel.unit) not in (None, quantity):
+            raise InputError(f"channel {channel.name!r} is in {channel.unit}, no unit of {quantity}. Correct either.")
+    return Site(
+        name=_text(top.get("name"), "name") or "",
+        band_hz=_band(top.get("band_hz")),
+        quantity=quantity,
+        channels=channels,
+        rotor_column=_text(rotor.get("column"), "[rotor] column"),
+    )
+
+
+def _channel(name: str, entry: object) -> Channel:
+    where = f"channel {name!r}"
+    keys = _section(entry, where, ("height_m", "direction", "unit", "scale", "position_m"))
+    unit = _text(keys.get("unit"), f"unit of {where}")
+    if unit is not None and units.quantity_of(unit) is None:
+        raise InputError(
+            f"{where} has the unknown unit {unit!r}. Use one such as m/s2, mm/s2, g, mg, mm/s, mm or microstrain, "
+            "or give a scale instead."
+        )
+    scale = _number(keys.get("scale"), f"scale of {where}")
+    if scale == 0:
+        raise InputError(f"scale of {where} is 0. To leave a channel out, delete its line.")
+    return Channel(
+        name=name,
+        height_m=_number(keys.get("height_m"), f"height_m of {where}"),
+        direction=_choice(keys.get("direction"), f"direction of {where}", ("x", "y", "z")),
+        position_m=_number(keys.get("position_m"), f"position_m of {where}"),
+        unit=unit,
+        scale=scale or 1.0,
+    )
+
+
+def _section(value: object, where: str, allowed: Sequence[str]) -> dict[str, Any]:
+    """The entries of a TOML table, with keys in lower case."""
+    if not isinstance(value, dict):
+        raise InputError(f"{where} is {value!r}, not a table. Write it as {{ {allowed[0]} = ... }}.")
+    entries = {key.strip().lower(): entry for key, entry in value.items()}
+    if len(entries) < len(value):
+        raise InputError(f"{where} has a key twice, in different letter case. Keep one.")
+    for key in entries:
+        if key not in allowed:
+            near = difflib.get_close_matches(key, allowed, n=1)
+            hint = f"Did you mean {near[0]}? " if near else ""
+            raise InputError(f"unknown key {key!r} in {where}. {hint}The keys there are {', '.join(allowed)}.")
+    return entries
+
+
+def _number(value: object, where: str) -> float | None:
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):
+        raise InputError(f"{where} is {value!r}. Write a finite number, without quotes or unit.")
+    return float(value)
+
+
+def _text(value: object, where: str) -> str | None:
+    if value is None:
+        return None
+    if not isinstance(value, str):
+        raise InputError(f"{where} is {value!r}. Write text in quotes.")
+    return value.strip()
+
+
+def _choice(value: object, where: str, allowed: Sequence[str]) -> str | None:
+    text = _text(value, where)
+    if text is None:
+        return None
+    if text.lower() not in allowed:
+        raise InputError(f"{where} is {value!r}. Use one of {', '.join(allowed)}.")
+    return text.lower()
+
+
+def _band(value: object) -> tuple[float, float] | None:
+    if value is None:
+        return None
+    if isinstance(value, list) and len(value) == 2:
+        low, high = (_number(edge, "an edge of band_hz") or 0.0 for edge in value)
+        if 0 <= low < high:
+            return low, high
+    raise InputError(f"band_hz is {value!r}. Write [low, high] with 0 <= low < high, such as [0.1, 4].")

@@ -1,0 +1,113 @@
+"""Turn a time column, however it is written, into seconds."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from vivjax.errors import InputError
+from vivjax.records import units
+from vivjax.records.columns import words
+from vivjax.records.table import Column
+
+_DAY_S = 86400.0
+_UNIX_SECONDS = (3e8, 4.2e9)  # 1979 to 2103
+_UNIX_EPOCH_IN_DAYS = (25569, 719529)  # as spreadsheets and MATLAB count them
+_CLOCK = r"\d{1,2}:\d\d:\d\d(?:[.,]\d+)?"
+_NUMERIC_DATE = re.compile(r"\d{1,2}([./-])\d{1,2}\1(\d{4}|\d\d)\b")
+_NAMED_DATES = ("%Y/%m/%d", "%Y.%m.%d", "%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+
+
+@dataclass(frozen=True)
+class Stamps:
+    """Each row's time as `origin + seconds`; NaN where it is unreadable."""
+
+    seconds: np.ndarray
+    origin: pd.Timestamp | float = 0.0
+    unit_known: bool = True
+
+
+def to_stamps(values: np.ndarray, column: Column) -> Stamps:
+    if values.dtype.kind in "iuf":
+        return _from_numbers(np.asarray(values, float), column)
+    if values.dtype.kind == "m":
+        return Stamps(values / np.timedelta64(1, "s"))
+    if values.dtype.kind == "M":
+        return _from_dates(values)
+    return _from_text(pd.Series(values, dtype="string").str.strip())
+
+
+def _from_dates(dates: np.ndarray) -> Stamps:
+    first = dates[np.argmax(~np.isnat(dates))]
+    return Stamps((dates - first) / np.timedelta64(1, "s"), pd.Timestamp(first, tz="UTC"))
+
+
+def _from_numbers(values: np.ndarray, column: Column) -> Stamps:
+    head = values[np.isfinite(values)][:101]
+    if len(head) < 2:
+        return Stamps(values)
+    typical, step = float(np.median(head)), float(np.median(np.abs(np.diff(head))))
+    stated = units.SECONDS.get(units.spell(column.unit or "".join(words(column.name)[-1:])))
+    for tick_s in [stated] if stated else [1.0, 1e-3, 1e-6, 1e-9]:
+        if _UNIX_SECONDS[0] < typical * tick_s < _UNIX_SECONDS[1]:
+            return _since_1970(values, head[0], tick_s)
+    for epoch in _UNIX_EPOCH_IN_DAYS:
+        # Read as seconds, such steps would mean over 50 kHz.
+        if (
+            stated in (None, _DAY_S)
+            and step < 2e-5
+            and _UNIX_SECONDS[0] < (typical - epoch) * _DAY_S < _UNIX_SECONDS[1]
+        ):
+            return _since_1970(values - epoch, head[0] - epoch, _DAY_S)
+    return Stamps(values * (stated or 1.0), unit_known=stated is not None or step < 1)
+
+
+def _since_1970(values: np.ndarray, first: float, tick_s: float) -> Stamps:
+    digits = 3 if tick_s == _DAY_S else 6  # What float64 resolves.
+    origin = pd.Timestamp(round(round(first * tick_s, digits) * 1e6), unit="us", tz="UTC")
+    return Stamps((values - first) * tick_s, origin)
+
+
+def _from_text(text: pd.Series) -> Stamps:
+    text = text.mask(text == "")
+    example = str(text.dropna().iloc[0]) if text.notna().any() else ""
+    if re.fullmatch(_CLOCK, example):
+        seconds = pd.to_timedelta(text.str.replace(",", "."), errors="coerce").dt.total_seconds().to_numpy(copy=True)
+        known = np.isfinite(seconds)
+        seconds[known] = np.unwrap(seconds[known], period=_DAY_S)  # Midnight
+        return Stamps(seconds)
+    if re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", example, re.IGNORECASE):
+        return _from_numbers(pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan), Column("time"))
+    return _from_dates(_parse_dates(text, example).dt.tz_localize(None).to_numpy())
+
+
+def _parse_dates(text: pd.Series, example: str) -> pd.Series:
+    # Writers leave the fraction off whole seconds, and one format must fit every row.
+    text = text.str.replace(r"(:\d\d:\d\d)[,:](\d)", r"\1.\2", regex=True)
+    text = text.str.replace(r"(\d:\d\d:\d\d)($|[^.\d])", r"\1.0\2", regex=True)
+    text = text.str.replace(r",?\s+", " ", regex=True).str.replace(r" ?(UTC|GMT)$", "Z", regex=True)
+    readings = []
+    for form in _formats(example):
+        if pd.to_datetime(text.dropna().iloc[:5], format=form, errors="coerce", utc=True).notna().any():
+            readings.append(pd.to_datetime(text, format=form, errors="coerce", utc=True))
+    if not readings:
+        raise InputError(f"the time {example!r} is not understood. Write seconds, or dates as 2024-01-31 12:00:00.05.")
+    # Of day first and month first, the wrong one fails on some rows or leaps a month at midnight.
+    ranks = [(dates.isna().sum(), dates.max() - dates.min()) for dates in readings]
+    best = [dates for dates, rank in zip(readings, ranks, strict=True) if rank == min(ranks)]
+    if not best[0].equals(best[-1]):
+        raise InputError(f"the date in {example!r} may have the day or the month first. Write dates as 2024-01-31.")
+    return best[0]
+
+
+def _formats(example: str) -> list[str]:
+    clock = "%I:%M:%S.%f %p" if re.search(r"[AP]M\b", example, re.IGNORECASE) else "%H:%M:%S.%f"
+    if match := _NUMERIC_DATE.match(example):
+        year = "%Y" if len(match[2]) == 4 else "%y"
+        orders = [("%d", "%m")] if match[1] == "." else [("%d", "%m"), ("%m", "%d")]
+        dates = [match[1].join([*order, year]) for order in orders]
+    else:
+        dates = [*_NAMED_DATES, "%Y-%m-%d"]
+    formats = [f"{date} {clock}{zone}" for date in dates for zone in ("", "%z", " %z")]
+    return ["ISO8601"] if re.match(r"\d{4}-?\d\d-?\d\d", example) and "%p" not in clock else formats

@@ -1,0 +1,67 @@
+"""Units of vibration, time and rotor speed, however they are spelled."""
+
+import math
+import re
+import unicodedata
+
+STANDARD_GRAVITY_M_S2 = 9.80665
+
+_METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "nm": 1e-9, "in": 0.0254, "ft": 0.3048}
+_TO_SI = {
+    "acceleration": {f"{length}/s2": metres for length, metres in _METRES.items()}
+    | {"g": STANDARD_GRAVITY_M_S2, "mg": 1e-3 * STANDARD_GRAVITY_M_S2, "ug": 1e-6 * STANDARD_GRAVITY_M_S2, "gal": 1e-2},
+    "velocity": {f"{length}/s": metres for length, metres in _METRES.items()},
+    "displacement": _METRES,
+    "strain": {"strain": 1.0, "m/m": 1.0, "mm/m": 1e-3} | dict.fromkeys(["microstrain", "ustrain", "ue", "um/m"], 1e-6),
+}
+QUANTITIES = tuple(_TO_SI)
+SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0, "d": 86400.0}
+RPM = {"rpm": 1.0, "1/min": 1.0, "rad/s": 30 / math.pi, "deg/s": 1 / 6, "hz": 60.0}
+OPERATING = {"rpm", "1/min", "deg", "°", "degc", "°c", "c", "k", "w", "kw", "mw", "%", "hpa", "mbar", "rn"}
+_OTHERS = {"-", "v", "mv", "n", "kn", "pa", "counts", "ts", "utc"}
+_SPELLINGS = (
+    (r"[\s^*·()\[\]]", ""),
+    ("μ", "u"),
+    ("ε", "e"),
+    ("^milli(?=s|g)", "m"),
+    ("^micro(?=sec|g)", "u"),
+    ("^nano", "n"),
+    ("sec(ond)?s?", "s"),
+    ("(/s/s|(?<=m)s[-\u2212]2)$", "/s2"),
+    ("^minutes?$", "min"),
+    ("^(hours?|hr)$", "h"),
+    ("^days?$", "d"),
+)
+
+
+def spell(unit: str | None) -> str:
+    """The spelling used in this module's tables: `[m/s²]` and `M/sec^2` are both `m/s2`."""
+    if not unit:
+        return ""
+    text = unicodedata.normalize("NFKC", unit).lower()
+    for pattern, replacement in _SPELLINGS:
+        text = re.sub(pattern, replacement, text)
+    return text
+
+
+def quantity_of(unit: str | None) -> str | None:
+    """What the unit measures, or None if it is no unit of vibration."""
+    spelled = spell(unit)
+    return next((quantity for quantity, factors in _TO_SI.items() if spelled in factors), None)
+
+
+def si_factor(unit: str | None) -> float:
+    """The SI value of one `unit`; 1 for a unit that is absent or unknown."""
+    quantity = quantity_of(unit)
+    return _TO_SI[quantity][spell(unit)] if quantity else 1.0
+
+
+def is_unit(text: str) -> bool:
+    spelled = spell(text)
+    return any(spelled in table for table in (SECONDS, RPM, OPERATING, _OTHERS, *_TO_SI.values()))
+
+
+def split_unit(label: str) -> tuple[str, str | None]:
+    """Part `top x [mm/s2]` into name and unit. Brackets that hold no unit stay in the name."""
+    match = re.fullmatch(r"(.+?)[\s_]*[(\[]([^()\[\]]+)[)\]]", label.strip())
+    return (match[1], match[2].strip()) if match and is_unit(match[2]) else (label.strip(), None)

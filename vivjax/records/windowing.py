@@ -1,0 +1,117 @@
+"""Cut a record into windows, each either fit for analysis or marked with the reason why not."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from vivjax.errors import InputError
+from vivjax.records import quality
+from vivjax.records.quality import counted
+from vivjax.records.record import Record, Stretch
+from vivjax.records.site import Channel
+
+_FEWEST_SAMPLES = 16
+_SLACK_SAMPLES = 2  # Loggers differ on whether a file includes its end points.
+_MOST_MISSING_RPM = 0.1  # Rotor speed changes slowly, so it bears more interpolation than vibration does.
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    source: str
+    start: str  # ISO 8601 UTC, or seconds where the record has no clock
+    fs: float
+    samples: np.ndarray | None = None  # float64 [time, kept channel], finite; None unless the status is "ok"
+    channels: tuple[Channel, ...] = ()
+    rpm: np.ndarray | None = None  # [time]
+    status: str = "ok"
+    notes: tuple[str, ...] = ()
+
+
+def windows(record: Record, window_s: float = 600.0) -> Iterator[Window]:
+    """Every window from the record's start, read and checked one at a time.
+
+    A record shorter than `window_s` is one window. A leftover, and a gap of whole windows, are each yielded
+    once, with a status that says so.
+    """
+    if not (math.isfinite(window_s) and window_s * record.fs >= _FEWEST_SAMPLES):
+        raise InputError(
+            f"{record.source}: a window of {window_s:g} s is impossible at {record.fs:g} Hz. "
+            f"Give a --window that holds at least {_FEWEST_SAMPLES} samples."
+        )
+    return _cut(record, round(window_s * record.fs))
+
+
+def _cut(record: Record, size: int) -> Iterator[Window]:
+    start = 0
+    while (left := record.sample_count - start) > 0:
+        blank = Window(record.source, _label(record, start), record.fs)
+        empty = (record.next_present(start) - start) // size * size
+        length = empty or min(size, left)
+        if empty:
+            yield replace(blank, status=f"no data for {empty / record.fs:g} s")
+        elif start and length < size - _SLACK_SAMPLES:
+            yield replace(blank, status=f"not analysed: the last {left / record.fs:g} s are less than a window")
+        elif length < _FEWEST_SAMPLES:
+            yield replace(blank, status=f"too short: {counted(length, 'sample')}")
+        else:
+            window = _read(record, blank, start, start + length)
+            if 0 < (spare := left - length) <= _SLACK_SAMPLES:
+                window = replace(window, notes=(*window.notes, f"{counted(spare, 'sample')} at the end left out"))
+                length = left
+            yield window
+        start += length
+
+
+def _label(record: Record, sample: int) -> str:
+    seconds = sample / record.fs
+    if isinstance(record.start, float):
+        return np.format_float_positional(round(record.start + seconds, 6), trim="-")
+    time = record.start + pd.Timedelta(microseconds=round(seconds * 1e6))
+    return str(time.isoformat()).replace("+00:00", "Z")
+
+
+def _read(record: Record, blank: Window, start: int, stop: int) -> Window:
+    try:
+        stretch = record.stretch(start, stop)
+    except InputError as error:
+        return replace(blank, status=f"unreadable: {error}")
+    values = stretch.samples.T
+    lost = np.isnan(values).all(axis=0)
+    if lost.any() and not quality.can_fill(lost):
+        return replace(blank, status=_gap_status(stretch, lost, record.fs))
+    kept, channel_notes = quality.check_channels(values, [channel.name for channel in record.channels], lost)
+    rpm, rpm_notes = _checked_rpm(stretch.rpm, lost)
+    notes = (*_time_notes(stretch, lost), *channel_notes, *rpm_notes)
+    if not kept:
+        return replace(blank, status="no usable channel", notes=notes)
+    samples = (values if len(kept) == len(values) else values[kept]).T
+    return replace(blank, samples=samples, channels=tuple(record.channels[i] for i in kept), rpm=rpm, notes=notes)
+
+
+def _gap_status(stretch: Stretch, lost: np.ndarray, fs: float) -> str:
+    if stretch.conflicting > stretch.absent:
+        return f"{counted(stretch.conflicting, 'time stamp')} repeated with different values"
+    return f"gap: {lost.sum() / fs:g} s are missing, up to {quality.longest_run(lost) / fs:g} s at a time"
+
+
+def _time_notes(stretch: Stretch, lost: np.ndarray) -> Iterator[str]:
+    if stretch.reordered:
+        yield "rows sorted by time"
+    if stretch.repeated:
+        yield f"{counted(stretch.repeated, 'row')} with a repeated time stamp left out"
+    if lost.any():
+        yield f"all channels: {counted(lost.sum(), 'missing sample')} interpolated"
+
+
+def _checked_rpm(rpm: np.ndarray | None, lost: np.ndarray) -> tuple[np.ndarray | None, list[str]]:
+    if rpm is None or not (missing := np.isnan(rpm)).any():
+        return rpm, []
+    # A speed logged more slowly than the vibration is mostly blank, yet well known: the longest hole decides.
+    if (hole := quality.longest_run(missing)) > _MOST_MISSING_RPM * len(rpm):
+        return None, [f"rotor speed dropped: {hole} samples in a row are missing"]
+    quality.fill(rpm, missing)
+    own = (missing & ~lost).sum()
+    return rpm, [f"rotor speed: {counted(own, 'missing sample')} interpolated"] if own else []
