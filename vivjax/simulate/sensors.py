@@ -49,7 +49,7 @@ def measure(
 
 def background(rng: np.random.Generator, channels: int, length: int, fs: float, band_hz: Range) -> np.ndarray:
     """One to three coloured sources, each seen by all channels. Their spectra have no peak."""
-    count, size = rng.integers(1, 4), fft.next_fast_len(length, real=True)
+    count, size = int(rng.integers(1, 4)), fft.next_fast_len(length, real=True)
     frequency_hz = fft.rfftfreq(size, 1 / fs)
     centre_hz = np.sqrt(band_hz[0] * band_hz[1])
     spectra = complex_normal(rng, count, len(frequency_hz)) * np.sqrt(size * fs / 2)
@@ -61,7 +61,7 @@ def background(rng: np.random.Generator, channels: int, length: int, fs: float, 
 
 def tones(rng: np.random.Generator, channels: int, length: int, fs: float, band_hz: Range) -> np.ndarray:
     """One to three steady tones, as from machinery, 15 to 45 dB above the noise in one Fourier bin."""
-    count = rng.integers(1, 4)
+    count = int(rng.integers(1, 4))
     frequency_hz = rng.uniform(band_hz[0], band_hz[1], (count, 1))
     phase = 2 * np.pi * frequency_hz * np.arange(length) / fs
     phase += rng.uniform(0, 0.3, (count, 1)) * wander(rng, length, fs, corner_hz=2 * fs / length)

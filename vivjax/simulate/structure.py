@@ -95,7 +95,8 @@ def _draw_modes(
     frequency_hz, cluster = _draw_frequencies(rng, spec, count, span_hz)
     # The modes of one structure resemble each other, so each record draws from its own part of the ranges.
     damping = log_uniform(rng, tuple(log_uniform(rng, spec.damping_ratio, 2)), count)
-    snr_db = rng.uniform(*np.sort(rng.uniform(*spec.snr_db, 2)), count)
+    weakest_db, strongest_db = np.sort(rng.uniform(*spec.snr_db, 2))
+    snr_db = rng.uniform(weakest_db, strongest_db, count)
     if np.isnan(heights_m[0]) and rng.random() < 0.6:
         shapes = rng.standard_normal((count, len(heights_m)))
     else:
