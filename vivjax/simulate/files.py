@@ -90,7 +90,7 @@ def _site_text(simulation: Simulation) -> str:
     ]
     if simulation.rpm is not None:
         lines += ["", "[rotor]", 'column = "rpm"']
-        if simulation.blades is not None:
+        if simulation.blades not in (None, 3):  # A site has three unless it says otherwise.
             lines.append(f"blades = {simulation.blades}")
     lines += ["", "[channels]"]
     for channel, height_m, direction in zip(
