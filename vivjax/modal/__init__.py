@@ -1,0 +1,1 @@
+"""Modal identification on arrays: spectra, the estimator network, the decoder and likelihood refinement."""

@@ -1,0 +1,155 @@
+"""The decoder's parameters for one band, and their priors.
+
+A band holds one cluster of modes, projected on as many directions as it has room for modes, in coordinates where
+the background is near the identity. Parameters are scaled so that a change of 1 is a large step for each.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from vivjax.modal.decoder import Loads, Modes, Terms, correlated_terms, pack, with_leakage
+from vivjax.modal.rotor import BROADENING
+
+TYPICAL_DAMPING = 0.015
+# Standard deviations of the priors. They only decide where the window says little.
+LOG_DAMPING_SPREAD = 1.2
+IMAGINARY_SPREAD = 0.15  # Lightly damped structures have nearly real shapes.
+OVERLAP_SPREAD = 0.2  # Of the cosine between the shapes of two close modes.
+COHERENCE_SPREAD = 0.25  # Between the modal forces of the broadband load.
+DIRECT_SPREAD = 0.12
+ORDER_SPREAD = 1.5  # Of the log of an order's amplitude over the broadband load's.
+ORDER_COHERENCE_SPREAD = 0.7
+BROAD_SPREAD=1.5
+BROAD_MEAN=np.array([0.,0,-1,-1])
+NOISE_FLOOR = 1e-3  # Added to the data and the model alike, so that noise-free records stay positive definite.
+
+
+class Band(NamedTuple):
+    """Everything that a fit reads. Frequencies are in bins; padding cells have a count of zero."""
+
+    csd: Float[Array, "direction direction cell"]
+    count: Float[Array, " cell"]
+    frequency: Float[Array, " cell"]
+    middle: Float[Array, ""]
+    half_span: Float[Array, ""]
+    step: Float[Array, ""]  # The change of frequency that a parameter change of 1 makes.
+    slope: Float[Array, ""]  # The expected power of frequency in the load spectrum.
+    metric: Float[Array, "direction direction"]  # Inner product of two shapes over the channels.
+    combs: Float[Array, "order width cell"]  # The rotor orders in the band; all zero for an empty place.
+
+
+class Spectral(NamedTuple):
+    """Parameters of the decoder's spectra."""
+
+    frequency: Float[Array, " mode"]
+    log_damping: Float[Array, " mode"]
+    slope: Float[Array, ""]
+    background_trend: Float[Array, "3"]
+    broadening: Float[Array, "order width"]  # Log weights of each order's copies.
+
+
+class Spatial(NamedTuple):
+    """Parameters of the decoder's matrices. Triangles are stored as in `_triangle`."""
+
+    shapes: Float[Array, "2 mode direction"]  # Real and imaginary parts.
+    forces: Float[Array, "load mode mode"]
+    direct: Float[Array, "direction mode"]
+    background: Float[Array, "2+order direction direction"]
+
+
+class Parameters(NamedTuple):
+    spectral: Spectral
+    spatial: Spatial
+
+
+def blank(modes: int, directions: int, orders: int) -> Parameters:
+    """Parameters for a band with nothing in it but background."""
+    zeros = lambda *shape: np.zeros(shape, np.float32)  # noqa: E731
+    shapes = zeros(2, modes, directions)
+    shapes[0, :, 0] = 1
+    spectral = Spectral(zeros(modes), zeros(modes), zeros(), zeros(3), zeros(orders, len(BROADENING)))
+    return Parameters(spectral, Spatial(shapes, zeros(1 + orders, modes, modes), zeros(directions, modes), zeros(2 + orders, directions, directions)))
+
+
+def modes_of(parameters: Parameters, band: Band) -> Modes:
+    """The modes, with shapes in the band's directions."""
+    spectral, shapes = parameters.spectral, parameters.spatial.shapes
+    shapes = shapes / jnp.sqrt((shapes**2).sum((0, 2)))[:, None]
+    frequency = jnp.maximum(band.middle + band.step * spectral.frequency, 1.0)
+    return Modes(frequency, TYPICAL_DAMPING * jnp.exp(spectral.log_damping), shapes[0] + 1j * shapes[1])
+
+
+def _triangle(stored: Array) -> Array:
+    """A Cholesky factor: log row lengths on the diagonal, real parts below it and imaginary parts above."""
+    size = stored.shape[-1]
+    below = np.tri(size, k=-1, dtype=np.float32)
+    real, imaginary = stored * below + np.eye(size, dtype=np.float32), stored.swapaxes(-1, -2) * below
+    length = jnp.exp((stored * np.eye(size, dtype=np.float32)).sum(-1)) / jnp.sqrt((real**2 + imaginary**2).sum(-1))
+    return real * length[..., None] + 1j * (imaginary * length[..., None])
+
+
+def loads_of(parameters: Parameters, band: Band, active: Float[Array, " mode"]) -> Loads:
+    tilt = (band.frequency / band.middle) ** (band.slope + 2 * parameters.spectral.slope)
+    combs = (jax.nn.softmax(parameters.spectral.broadening + BROAD_MEAN)[:, :, None] * band.combs).sum(1)
+    forces, direct = parameters.spatial.forces, parameters.spatial.direct
+    is_wind = (np.arange(len(forces)) == 0)[:, None, None]
+    # The size of an order's force on a mode is stored relative to the broadband load's.
+    to_modes = _triangle(forces + forces[0] * (~is_wind * np.eye(len(active), dtype=np.float32)))
+    return Loads(tilt * jnp.concatenate([jnp.ones_like(tilt)[None], combs]), to_modes * active[:, None], is_wind * direct)
+
+
+def terms_of(parameters: Parameters, band: Band, active: Float[Array, " mode"]) -> tuple[Terms, Terms]:
+    """The terms of the active modes, and of the background.
+
+    The background is one full-rank matrix that fades upwards and one that fades downwards, like the tails of the
+    modes to each side, under a common curvature. Each rotor order adds one more, for its path through those modes.
+    """
+    loads = loads_of(parameters, band, active)
+    modal = correlated_terms(band.frequency, with_leakage(modes_of(parameters, band)), loads)
+    falling, rising, curvature = parameters.spectral.background_trend
+    position = (band.frequency - band.middle) / band.half_span
+    trends = jnp.stack([-(0.7 + falling) * position, (0.7 + rising) * position]) + curvature * position**2
+    factor = _triangle(parameters.spatial.background)
+    matrices = 0.4 * pack((factor[:, :, None, :] * factor.conj()[:, None, :, :]).sum(-1))
+    floor = NOISE_FLOOR * jnp.eye(len(band.csd))[None]
+    return modal, Terms(jnp.concatenate([jnp.exp(trends), loads.spectra[1:], jnp.ones_like(position)[None]]), jnp.concatenate([matrices, floor]))
+
+
+def prior_precision(parameters: Parameters, band: Band, active: Float[Array, " mode"]) -> Parameters:
+    """1 / variance of each parameter's zero-mean Gaussian prior. Those of inactive modes are free and unused."""
+    modes, directions = parameters.spatial.shapes.shape[1:]
+    spectral = Spectral(
+        active * (band.step / band.half_span) ** 2, active / LOG_DAMPING_SPREAD**2, jnp.array(1.0), jnp.array([0.5, 0.5, 4.0]),
+        jnp.full_like(parameters.spectral.broadening, 1 / BROAD_SPREAD**2),
+    )
+    orders = len(band.combs)
+    forces = [np.where(np.eye(modes), 4, COHERENCE_SPREAD)] + orders * [np.where(np.eye(modes), ORDER_SPREAD, ORDER_COHERENCE_SPREAD)]
+    background = 2 * [np.ones((directions, directions))] + orders * [np.full((directions, directions), ORDER_SPREAD)]
+    spatial = Spatial(
+        jnp.array([0.0, 1 / IMAGINARY_SPREAD**2])[:, None, None] * active[:, None] * jnp.ones(directions),
+        active[:, None] * active / np.array(forces) ** 2,
+        jnp.full((directions, modes), 1 / DIRECT_SPREAD**2),
+        jnp.asarray(1 / np.array(background) ** 2),
+    )
+    return Parameters(spectral, spatial)
+
+
+def shape_residuals(parameters: Parameters, band: Band, active: Float[Array, " mode"]) -> Float[Array, " residual"]:
+    """The priors that tie parameters together, in standard deviations.
+
+    Any mix of two modes of one frequency and damping is itself a mode, so the data cannot fix their shapes: take
+    the pair that is closest to orthogonal.
+    """
+    real = parameters.spatial.shapes[0]
+    gram = (real[:, None, :, None] * band.metric * real[None, :, None, :]).sum((2, 3))
+    length = jnp.sqrt(jnp.diagonal(gram))
+    first, second = np.triu_indices(len(real), 1)
+    gap = jnp.diff(parameters.spectral.frequency[np.stack([first, second])], axis=0)[0] * band.step / band.middle
+    close = jnp.exp(-0.5 * (jnp.asarray(gap) / 0.05) ** 2) * active[first] * active[second] * (len(band.csd) > 1)
+    overlap = (gram / (length[:, None] * length))[first, second]
+    gauge = 3 * ((parameters.spatial.shapes**2).sum((0, 2)) - 1)
+    return jnp.concatenate([jax.lax.stop_gradient(close) * overlap / OVERLAP_SPREAD, gauge])

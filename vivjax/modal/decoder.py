@@ -1,0 +1,93 @@
+"""The modal decoder: from modes, their forcing and a background to a cross-spectral density.
+
+    G(f) = sum_j w_j(f) T_j(f) T_j(f)^H + sum_i b_i(f) B_i,      T_j(f) = Phi H(f) L_j + R_j
+
+Each load j (wind, a rotor order) has a spectrum w_j and reaches the modes through L_j, so that the CSD of the
+modal forces is S(f) = sum_j w_j(f) L_j L_j^H. R_j is the path of the same load through modes outside the band.
+With one white load, a diagonal L and no R, this is the rank-one sum of A_k |h_k|^2 phi_k phi_k^H.
+
+G is always a sum of real spectra times constant Hermitian matrices (`Terms`), and a Hermitian matrix is stored as
+one real matrix (`pack`). Decoding, and most of its Jacobian, is then a single real matrix product.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Complex, Float
+
+HIGHEST = "highest"  # Accelerators multiply in reduced precision by default, which a likelihood cannot bear.
+
+
+class Modes(NamedTuple):
+    """Frequencies may be in any unit, as long as the decoder's are in the same one."""
+
+    frequency: Float[Array, " mode"]
+    damping_ratio: Float[Array, " mode"]
+    shapes: Complex[Array, "mode channel"]
+
+
+class Loads(NamedTuple):
+    """w_j, L_j and R_j. A load is made of several independent sources that share a spectrum."""
+
+    spectra: Float[Array, "load freq"]
+    to_modes: Complex[Array, "load mode source"]
+    direct: Float[Array, "load channel source"]
+
+
+class Terms(NamedTuple):
+    """The CSD sum_t spectra[t] matrices[t], with packed matrices."""
+
+    spectra: Float[Array, "term freq"]
+    matrices: Float[Array, "term channel channel"]
+
+
+def pack(hermitian: Complex[Array, "..."]) -> Float[Array, "..."]:
+    """Add the symmetric real part to the antisymmetric imaginary part. This keeps tr(A B) as a dot product."""
+    return hermitian.real + hermitian.imag
+
+
+def unpack(packed: Float[Array, "channel channel *freq"]) -> Complex[Array, "channel channel *freq"]:
+    """Undo `pack`."""
+    return ((1 + 1j) * packed + (1 - 1j) * packed.swapaxes(0, 1)) / 2
+
+
+def transfer(frequency: Float[Array, " freq"], modes: Modes) -> Complex[Array, "mode freq"]:
+    """h = 2 zeta / (1 - r^2 + 2 i zeta r) with r = f / f_n: the receptance, scaled to magnitude 1 at resonance."""
+    ratio = frequency / modes.frequency[:, None]
+    width = 2 * modes.damping_ratio[:, None]
+    real, imaginary = (1 - ratio) * (1 + ratio), width * ratio
+    scale = width / (real**2 + imaginary**2)
+    return real * scale - 1j * (imaginary * scale)
+
+
+def with_leakage(modes: Modes) -> Modes:
+    """The modes as a finite window shows them, for frequencies in bins.
+
+    The lag window 1 - |t| / T of a periodogram acts, to first order, as an extra decay rate of 1 / T.
+    """
+    return modes._replace(damping_ratio=modes.damping_ratio + 1 / (2 * jnp.pi * modes.frequency))
+
+
+def uncorrelated_terms(frequency: Float[Array, " freq"], modes: Modes, peak_psd: Float[Array, " mode"]) -> Terms:
+    """Modes under independent white forces: one rank-one term each, of height `peak_psd` for a unit shape."""
+    gain = transfer(frequency, modes)
+    outer = modes.shapes[:, :, None] * modes.shapes.conj()[:, None, :]
+    return Terms(peak_psd[:, None] * (gain.real**2 + gain.imag**2), pack(outer))
+
+
+def correlated_terms(frequency: Float[Array, " freq"], modes: Modes, loads: Loads) -> Terms:
+    """Modes under shared loads, with all cross terms. The direct path enters as one more mode, with h = 1."""
+    gain = jnp.concatenate([transfer(frequency, modes), jnp.ones((1, len(frequency)))])
+    spectra = loads.spectra[:, None, None, :] * pack(gain[:, None] * gain.conj()[None, :])
+    modal = modes.shapes[None, :, :, None] * loads.to_modes[:, :, None, :]
+    paths = jnp.concatenate([modal, loads.direct[:, None]], axis=1)  # [load, mode + 1, channel, source]
+    cross = (paths[:, :, None, :, None, :] * paths.conj()[:, None, :, None, :, :]).sum(-1)
+    matrices = cross.real + cross.imag.swapaxes(1, 2)
+    return Terms(spectra.reshape(-1, len(frequency)), matrices.reshape(-1, *matrices.shape[-2:]))
+
+
+def decode_csd(*parts: Terms) -> Float[Array, "channel channel freq"]:
+    """The packed CSD of all parts together: modes, background, and whatever else is written as `Terms`."""
+    spectra = jnp.concatenate([part.spectra for part in parts])
+    matrices = jnp.concatenate([part.matrices for part in parts])
+    return jnp.einsum("tij,tf->ijf", matrices, spectra, precision=HIGHEST)

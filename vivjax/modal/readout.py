@@ -1,0 +1,81 @@
+"""Read a fitted band: modes with their standard deviations, shapes over all channels, and what is left over."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Complex, Float
+
+from vivjax.modal.bands import Guess, Projection
+from vivjax.modal.scoring import Fit
+from vivjax.modal.spectrum import Spectrum
+
+TAPER_REDUNDANCY = 1.03  # The taper correlates neighbouring bins, which raises variances by this factor.
+
+
+def dispersion(projection: Projection, fit: Fit) -> float:
+    """The mean square of the whitened residual over what the model expects: 1 for a good fit."""
+    count = projection.band.count
+    return float(((fit.residual**2).sum((0, 1)) * count).sum() / (np.count_nonzero(count) * len(fit.residual) ** 2))
+
+
+def modal_coordinates(projection: Projection, fit: Fit) -> Complex[np.ndarray, "mode bin"]:
+    """Each mode's own Fourier coefficients, as far as the fit can tell them."""
+    cell = np.repeat(np.arange(len(projection.edges) - 1), np.diff(projection.edges))
+    return (fit.filter[:, :, cell] * projection.projected.T).sum(1)
+
+
+def unsteadiness(coordinate: Complex[np.ndarray, " bin"]) -> float:
+    """Variance over squared mean of a component's power through the window: 0 for a tone, near 1 for a mode."""
+    power = np.abs(np.fft.ifft(coordinate, max(len(coordinate), 64))) ** 2
+    power = power[len(power) // 16 : -len(power) // 16]
+    return float(power.var() / (power.mean() ** 2 + 1e-30))
+
+
+def full_shapes(spectrum: Spectrum, projection: Projection, fit: Fit, held: np.ndarray) -> Complex[np.ndarray, "mode channel"]:
+    """Shapes over all channels, for the modes `held`.
+
+    Inside the band's directions they are the fitted ones. The rest is the regression of the other directions on the
+    modal coordinates, as the fit estimates them.
+    """
+    edges, modal = projection.edges, modal_coordinates(projection, fit)[held]
+    rest = spectrum.coefficients[edges[0] : edges[-1]] - projection.projected @ projection.lift.T
+    inverse = np.linalg.inv(modal.conj() @ modal.T + np.eye(len(held)))
+    outside = inverse @ (modal.conj() @ rest)
+    shapes = fit.modes.shapes[held] @ projection.lift.T + outside
+    return _shrink(shapes, projection.background, NS * np.diagonal(inverse).real)
+
+NS=1.0
+
+def _shrink(shapes: np.ndarray, background: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Wiener's filter on shapes whose real and imaginary parts have an error of covariance `noise` * `background`.
+
+    The prior treats all channels alike. A weak mode's shape thus loses what it picked up along the directions where
+    the background is loud, and any imaginary part that noise explains. A strong mode's is left as it is.
+    """
+    shapes = shapes * np.exp(-0.5j * np.angle((shapes**2).sum(1, keepdims=True)))
+    values, vectors = np.linalg.eigh(background)
+    error, rotated = noise[:, None] * values, shapes @ vectors
+    parts = []
+    for part, doubt in (rotated.real, 0), (rotated.imag, 1.5):
+        weight = 1 / (error + (part**2).mean(1, keepdims=True)) ** 2
+        signal = np.maximum((weight * (part**2 - doubt * error)).sum(1) / weight.sum(1), 0)[:, None]
+        parts.append(part * signal / (signal + error))
+    return (parts[0] + 1j * parts[1]) @ vectors.T
+
+
+def strongest_residual(projection: Projection, fit: Fit) -> tuple[float, Guess]:
+    """The resonance that the residual most looks like, and about how much log likelihood it would add."""
+    count, frequency = projection.band.count, projection.band.frequency
+    centre = np.tile(frequency[2 : np.count_nonzero(count) - 2 : 2], 3)
+    damping = np.repeat([0.004, 0.012, 0.035], len(centre) // 3)
+    trial = 1 / (1 + ((frequency - centre[:, None]) / (damping * centre + 0.5)[:, None]) ** 2)
+    size = len(fit.residual)
+    bins = (trial @ count) ** 2 / (trial**2 @ count)
+    excess = ((trial * count / (trial @ count)[:, None]) @ fit.residual.reshape(size**2, -1).T).reshape(-1, size, size)
+    excess = (excess + excess.swapaxes(1, 2)) / 2
+    top = np.maximum(np.cbrt((excess @ excess * excess).sum((1, 2))), 0)
+    best = int((bins * (top - np.log1p(top))).argmax())
+    values, vectors = np.linalg.eigh(excess[best])
+    height = max(values[-1], 0.0)
+    shape = projection.lift @ np.linalg.solve(fit.whitener[:, :, np.abs(frequency - centre[best]).argmin()], vectors[:, -1]).real
+    return bins[best] * (height - np.log1p(height)), Guess(centre[best], damping[best], shape, 2 * height, 0.0)

@@ -1,0 +1,88 @@
+"""A turning rotor, and the spectra of the forces at its orders.
+
+Order n pushes with a(t) exp(2 pi i n turns(t)). The steady part of a(t) gives the periodogram of that phasor, however
+the speed wanders; turbulence in a(t) gives broadened copies of it.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import scipy.fft
+from jaxtyping import Float
+
+from vivjax.modal.spectra import TAPER_FRACTION, tukey
+
+# Half-widths of the broadened copies, over 1P. Any broader, and high orders would swallow modes.
+BROADENING = np.array([0.0, 0.025, 0.08, 0.25])
+LEAST_TURNS = 15  # In a window. Orders closer than this many bins cannot be told from a smooth load.
+POINTS = 1024
+
+
+@dataclass(frozen=True)
+class Rotor:
+    """`turns` counts revolutions at even times, from the window's start to its end.
+
+    `doubt` is the standard deviation, in bins at 1P, of the speed changes that `turns` does not follow.
+    """
+
+    turns: Float[np.ndarray, " point"]
+    blades: int = 3
+    doubt: float = 0.0
+    _lines: dict[int, tuple[int, np.ndarray]] = field(default_factory=dict, repr=False, compare=False)
+
+    @classmethod
+    def from_rpm(cls, rpm: Float[np.ndarray, " time"], duration_s: float, blades: int = 3, doubt_rpm: float = 0.0) -> "Rotor | None":
+        """The rotor of evenly sampled speeds, or None if it barely turns."""
+        turns = np.concatenate([[0], np.cumsum(np.abs(rpm))]) * (duration_s / 60 / len(rpm))
+        if turns[-1] < LEAST_TURNS:
+            return None
+        return cls(np.interp(np.linspace(0, len(rpm), POINTS + 1), np.arange(len(turns)), turns), blades, doubt_rpm * duration_s / 60)
+
+    @property
+    def rate(self) -> float:
+        """The mean of 1P, in bins."""
+        return float(self.turns[-1] - self.turns[0])
+
+    @cached_property
+    def speed(self) -> Float[np.ndarray, " point"]:
+        """1P in bins, through the window."""
+        return np.diff(self.turns) * (len(self.turns) - 1)
+
+    @cached_property
+    def extent(self) -> tuple[float, float]:
+        """The least and the greatest 1P, in bins."""
+        return max(self.speed.min() - 2 * self.doubt, 0.3 * self.rate), self.speed.max() + 2 * self.doubt
+
+    def is_main(self, order: int) -> bool:
+        """Whether every rotor has this order: imbalance gives 1P and 2P, the passing blades their multiples."""
+        return order <= 2 or order % self.blades == 0
+
+    def orders_near(self, low: float, high: float) -> range:
+        """The orders whose humps reach the bins from `low` to `high`."""
+        slowest, fastest = self.extent
+        return range(max(int(np.ceil((low - 0.5 * self.rate) / fastest)), 1), int((high + 0.5 * self.rate) / slowest) + 1)
+
+    def comb(self, order: int, low: int, high: int) -> Float[np.ndarray, "width bin"]:
+        """The order's spectrum at each `BROADENING` on the bins from `low` to `high`. Over all bins each sums to 1."""
+        if order not in self._lines:
+            self._lines[order] = self._line(order)
+        first, line = self._lines[order]
+        comb = np.zeros((len(line), high - low), np.float32)
+        start, stop = max(low, first), min(high, first + line.shape[1])
+        if start < stop:
+            comb[:, start - low : stop - low] = line[:, start - first : stop - first]
+        return comb
+
+    def _line(self, order: int) -> tuple[int, np.ndarray]:
+        slowest, fastest = self.extent
+        size = 2 ** int(np.ceil(np.log2(order * (fastest - slowest) + 4 * self.rate)))
+        first = round(order * (slowest + fastest) / 2) - size // 2
+        time = np.arange(size) / size
+        turns = np.interp(time, np.linspace(0, 1, len(self.turns)), self.turns)
+        phase = (2 * np.pi * ((order * turns - first * time) % 1)).astype(np.float32)
+        power = np.abs(scipy.fft.fft(tukey(size, TAPER_FRACTION) * (np.cos(phase) + 1j * np.sin(phase)))) ** 2
+        lag = 2 * np.pi * time[: size // 2 + 1]
+        decay = 1.5 * self.rate * BROADENING[:, None] * lag  # Broadens by 1 / (1 + x^2)^2.
+        lag_window = (1 + decay) * np.exp(-decay - 0.5 * (order * self.doubt * lag) ** 2)
+        return first, np.maximum(scipy.fft.irfft(scipy.fft.rfft(power / power.sum()) * lag_window), 0)
