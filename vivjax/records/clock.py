@@ -20,10 +20,15 @@ class Clock:
     """Row `rows[i]` is sample `slots[i]`, and `slots` never falls. Both are None where row i is sample i."""
 
     fs: float
-    start: pd.Timestamp | float
+    start_s: float
     sample_count: int
     rows: np.ndarray | None = None
     slots: np.ndarray | None = None
+    origin: pd.Timestamp | None = None  # What `start_s` counts from, where there is a calendar.
+
+    def time_of(self, sample: int) -> pd.Timestamp | float:
+        seconds = self.start_s + sample / self.fs
+        return seconds if self.origin is None else self.origin + pd.Timedelta(microseconds=round(seconds * 1e6))
 
 
 def find_clock(table: Table, time_columns: Sequence[int], fs: float | None) -> Clock:
@@ -37,11 +42,13 @@ def find_clock(table: Table, time_columns: Sequence[int], fs: float | None) -> C
         clock = Clock(float(rate), 0.0, table.row_count)
     else:
         raise InputError("the sample rate is unknown, as there is no time column. Give it in Hz with --fs.")
-    for rate, origin, remedy in ((table.fs, "its stated rate", "Correct the file"), (fs, "--fs", "Leave --fs out")):
+    for rate, origin in ((table.fs, "its stated rate"), (fs, "--fs")):
         if rate is not None and abs(rate / clock.fs - 1) > _RATE_TOLERANCE:
-            raise InputError(f"the record is sampled at {clock.fs:.6g} Hz, but {origin} says {rate:g} Hz. {remedy}.")
-    if table.start is not None and isinstance(clock.start, float):
-        return replace(clock, start=table.start)
+            raise InputError(
+                f"the record is timed at {clock.fs:.6g} Hz, but {origin} says {rate:g} Hz. Remove whichever is wrong."
+            )
+    if table.start is not None and clock.origin is None:
+        return replace(clock, start_s=0.0, origin=table.start)
     return clock
 
 
@@ -65,9 +72,7 @@ def _from_stamps(stamps: Stamps, fs: float | None) -> Clock:
     clock = _even(stamps.seconds) or _coarse(stamps.seconds) or _broken(stamps.seconds)
     if not stamps.unit_known:
         clock = _in_unit_of(clock, fs)
-    if isinstance(stamps.origin, float):
-        return clock
-    return replace(clock, start=stamps.origin + pd.Timedelta(microseconds=round(clock.start * 1e6)))
+    return replace(clock, origin=stamps.origin)
 
 
 def _in_unit_of(clock: Clock, fs: float | None) -> Clock:
@@ -78,12 +83,13 @@ def _in_unit_of(clock: Clock, fs: float | None) -> Clock:
             "Give the sample rate with --fs, or name the column time_s or time_ms."
         )
     ticks_per_s = fs if clock.fs == 1 else 1000.0 ** round(math.log(fs / clock.fs, 1000))
-    return replace(clock, fs=clock.fs * ticks_per_s, start=clock.start / ticks_per_s)
+    return replace(clock, fs=clock.fs * ticks_per_s, start_s=clock.start_s / ticks_per_s)
 
 
 def _line(rows: np.ndarray, seconds: np.ndarray) -> tuple[float, float]:
-    """The step of the line through the first and last stamps, and the range of the stamps round it."""
-    step = float(seconds[-1] - seconds[0]) / float(rows[-1] - rows[0])
+    """The step of the least-squares line through the stamps, and their range round it."""
+    rows = rows - rows.mean()
+    step = float(np.sum(rows * (seconds - seconds[0])) / np.sum(rows * rows))
     return step, float(np.ptp(seconds - step * rows))
 
 
@@ -137,7 +143,8 @@ def _broken(seconds: np.ndarray) -> Clock:
         raise InputError(f"the time steps are uneven, or the rate changes. {_UNEVEN}")
     fs = _round_rate(step, scatter, counted[-1])
     slots = np.concatenate([[0], np.cumsum(np.where(strides <= 3, strides, np.rint(steps * fs).astype(np.int64)))])
-    return Clock(fs, float(seconds[rows[0]]), int(slots[-1]) + 1, rows, slots)
+    lead = int(rows.min())  # Leading rows with no usable stamp still mark where the record starts.
+    return Clock(fs, float(seconds[rows[0]]) - lead / fs, int(slots[-1]) + lead + 1, rows, slots + lead)
 
 
 def _round_rate(step: float, scatter: float, count: int) -> float:

@@ -62,7 +62,8 @@ def time_columns(table: Table, site: Site) -> list[int]:
     found = [index for index in free if table.columns[index].kind == "time" or is_time_name(table.columns[index].name)]
     if not found:
         found = [index for index in free if _is_unlabelled_time(table, index)]
-    return sorted(found, key=lambda index: table.columns[index].kind == "number")
+    # A column named T may as well be a temperature.
+    return sorted(found, key=lambda index: (table.columns[index].kind == "number", table.columns[index].name == "T"))
 
 
 def _is_unlabelled_time(table: Table, index: int) -> bool:
@@ -120,10 +121,13 @@ def _named_channels(columns: Sequence[Column], site: Site) -> dict[int, Channel]
         index = _find(columns, channel.name, "channel")
         if index in channels:
             raise InputError(f"the site's {channels[index].name!r} and {channel.name!r} are one column. Keep one.")
-        # A scale without a unit is the whole conversion; the file's unit on top of it would convert twice.
-        channels[index] = (
-            channel if channel.unit or abs(channel.scale) != 1 else replace(channel, unit=columns[index].unit)
-        )
+        stated = columns[index].unit
+        if channel.unit is None and abs(channel.scale) != 1 and units.si_factor(stated) != 1:
+            raise InputError(
+                f"{channel.name!r} is in {stated}, and the site's scale may or may not convert that. "
+                "Add the unit that holds after scaling to the site file."
+            )
+        channels[index] = replace(channel, unit=channel.unit or stated)
     return channels
 
 

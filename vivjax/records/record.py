@@ -53,7 +53,10 @@ class Record:
     @property
     def start(self) -> pd.Timestamp | float:
         """The first sample's time: UTC, or seconds where the record has no clock."""
-        return self._clock.start
+        return self.time_of(0)
+
+    def time_of(self, sample: int) -> pd.Timestamp | float:
+        return self._clock.time_of(sample)
 
     def read(self, start: int = 0, stop: int | None = None) -> np.ndarray:
         """Samples `start:stop` as float64 [time, channel], with NaN for gaps and sentinels. Nothing is repaired."""

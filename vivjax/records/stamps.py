@@ -24,7 +24,7 @@ class Stamps:
     """Each row's time as `origin + seconds`; NaN where it is unreadable."""
 
     seconds: np.ndarray
-    origin: pd.Timestamp | float = 0.0
+    origin: pd.Timestamp | None = None
     unit_known: bool = True
 
 
@@ -50,7 +50,8 @@ def _from_numbers(values: np.ndarray, column: Column) -> Stamps:
     typical, step = float(np.median(head)), float(np.median(np.abs(np.diff(head))))
     stated = units.SECONDS.get(units.spell(column.unit or "".join(words(column.name)[-1:])))
     for tick_s in [stated] if stated else [1.0, 1e-3, 1e-6, 1e-9]:
-        if _UNIX_SECONDS[0] < typical * tick_s < _UNIX_SECONDS[1]:
+        # Milliseconds since a logger was switched on can be as large as seconds since 1970, but take larger steps.
+        if _UNIX_SECONDS[0] < typical * tick_s < _UNIX_SECONDS[1] and (stated or step * tick_s <= 1.001):
             return _since_1970(values, head[0], tick_s)
     for epoch in _UNIX_EPOCH_IN_DAYS:
         # Read as seconds, such steps would mean over 50 kHz.

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from vivjax.errors import InputError
 from vivjax.records import quality
@@ -66,10 +65,9 @@ def _cut(record: Record, size: int) -> Iterator[Window]:
 
 
 def _label(record: Record, sample: int) -> str:
-    seconds = sample / record.fs
-    if isinstance(record.start, float):
-        return np.format_float_positional(round(record.start + seconds, 6), trim="-")
-    time = record.start + pd.Timedelta(microseconds=round(seconds * 1e6))
+    time = record.time_of(sample)
+    if isinstance(time, float):
+        return np.format_float_positional(round(time, 6) + 0.0, trim="-")  # Adding zero turns -0 into 0.
     return str(time.isoformat()).replace("+00:00", "Z")
 
 

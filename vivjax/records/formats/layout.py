@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,9 +15,10 @@ from vivjax.records.table import Column, default_names
 SPACES = " "
 _DELIMITERS = ("\t", ";", "|", ",", SPACES)
 _PROBE_ROWS = 12
-_NUMBER = re.compile(r"[-+\u2212]?(\d+([.,'\u00a0\u202f]\d+)*[.,]?|[.,]\d+)([ed][-+\u2212]?\d+)?", re.IGNORECASE)
-_BLANK = re.compile(r"|[-+]?(nan|inf|infinity)|#?n/?a|null|none|-+", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+(\u2212]?(\d+([.,'\u00a0\u202f]\d+)*[.,]?|[.,]\d+)([eEdD][-+\u2212]?\d+)?[-)]?")
+_BLANK = re.compile(r"|[-+]?(nan|inf|infinity)|#?n/?a|#[\w/]+[!?]|null|none|-+", re.IGNORECASE)
 _STAMP = re.compile(r"(.{6,20}[ T])?\d\d?:\d\d(:\d\d([.,:]\d+)?)?( ?[-+\w:]{1,6})?|\d+([-/])\w+\5\d+|\d+\.\d+\.\d{4}")
+_NUMERALS = str.maketrans("\u2212d", "-e", "' ")  # Fortran writes exponents with D.
 _GROUPED = {".": r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", ",": r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"}
 
 
@@ -51,7 +53,9 @@ def is_data(cells: list[str]) -> bool:
 
 def to_number(cell: str, decimal: str) -> float:
     """A cell's value, or NaN."""
-    cell = re.sub("['\u00a0\u202f ]", "", cell.lower().replace("\u2212", "-").replace("d", "e"))
+    cell = unicodedata.normalize("NFKC", cell).lower().translate(_NUMERALS)
+    if cell.endswith(("-", ")")):  # Spreadsheets' accounting formats
+        cell = "-" + cell.strip("(-)")
     if re.fullmatch(_GROUPED[decimal], cell):
         cell = cell.replace("," if decimal == "." else ".", "")
     try:
@@ -66,7 +70,7 @@ def find_layout(lines: list[str]) -> Layout:
     rows = [row for line in probe if is_data(row := split(line, delimiter))]
     if not rows:
         raise InputError(
-            f"its first {len(lines)} lines hold no table of numbers. "
+            "it is empty, or has no rows of numbers near its start. "
             "Give CSV or plain text with a column for each channel, Parquet, NPY, NPZ, MAT or TDMS."
         )
     width = Counter(map(len, rows)).most_common(1)[0][0]
@@ -111,19 +115,24 @@ def _decimal(numbers: list[str]) -> str:
 
 
 def _first_data_line(lines: list[str], delimiter: str, numeric: list[bool]) -> int:
-    def fits(line: str) -> bool:
-        cells = split(line, delimiter)
-        if len(cells) < len(numeric) or not is_data(cells) or not re.search(r"\w", line):
-            return False
-        checked = [cell for cell, is_number in zip(cells, numeric, strict=False) if is_number]
-        return all(is_value(cell) or _BLANK.fullmatch(cell) for cell in checked) and not is_time_name(cells[0])
-
     for number, line in enumerate(lines):
-        if fits(line):
-            cells = [cell for cell in split(line, delimiter) if cell]
-            is_pandas_header = len(cells) > 1 and cells == [str(position) for position in range(len(cells))]
+        cells = split(line, delimiter)
+        if len(cells) < len(numeric) or not is_data(cells) or not re.search(r"\w", line) or _names_time(cells):
+            continue
+        values = sum(map(is_value, cells))
+        words = sum(
+            is_number and not is_value(cell) and not _BLANK.fullmatch(cell)
+            for cell, is_number in zip(cells, numeric, strict=False)
+        )
+        if words == 0 or words < values:
+            filled = [cell for cell in cells if cell]
+            is_pandas_header = len(filled) > 1 and filled == [str(position) for position in range(len(filled))]
             return number + is_pandas_header
     raise InputError("no row has a number in every column. Check the separator and the decimal mark.")
+
+
+def _names_time(cells: list[str]) -> bool:
+    return any(is_time_name(units.split_unit(cell)[0]) for cell in cells)
 
 
 def _trimmed(cells: list[str]) -> list[str]:
@@ -146,15 +155,15 @@ def _header(rows: list[list[str]], used: int, width: int, delimiter: str) -> tup
     """The labels and units of `width` columns, from the rows above the data."""
     rows = [row for row in rows if any(re.search(r"\w", cell) for cell in row)]
     fitting = [i for i, row in enumerate(rows) if used <= len(row) <= width and not (i and _is_units_row(row))]
-    timed = [i for i in fitting if any(is_time_name(units.split_unit(cell)[0]) for cell in rows[i])]
+    timed = [i for i in fitting if _names_time(rows[i]) and not is_data(rows[i])]
     if not fitting:
-        if rows and len(rows[-1]) > 1 and (delimiter != SPACES or any(map(is_time_name, rows[-1]))):
+        if rows and len(rows[-1]) > 1 and (delimiter != SPACES or _names_time(rows[-1])):
             raise InputError(
                 f"the header has {len(rows[-1])} names but the rows have {used} values. Give each column one name, "
                 "and do not use a comma both as separator and as decimal mark."
             )
         return default_names(used) + [""] * (width - used), [""] * width
-    position = (timed or fitting)[-1]
+    position = timed[0] if timed else fitting[-1]
     labels = rows[position]
     if all(cell.isdigit() for cell in labels if cell) and labels[labels[0] == ""] == "0":
         labels = [cell and f"ch{int(cell) + 1}" for cell in labels]
