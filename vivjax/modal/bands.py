@@ -14,6 +14,7 @@ from vivjax.modal.spectrum import Spectrum
 
 MOST_MODES = 4  # In one band.
 CELLS = 64
+RW,RF,RB,RM=15,.33,90,.55
 ORDERS = 3  # Rotor orders in one band.
 ORDER_POWER = 0.3  # An order is expected to hold as much power as a band of broadband load this wide, over 1P.
 
@@ -62,7 +63,7 @@ def clusters(guesses: list[Guess]) -> list[list[Guess]]:
 
 def limits(cluster: list[Guess], others: list[Guess], stop: int) -> tuple[int, int]:
     """The bins of a cluster's band: wide enough to show the background, but clear of other modes' peaks."""
-    reach = [min(max(9 * guess.half_width, 0.12 * guess.frequency, 70), 0.5 * guess.frequency) for guess in cluster]
+    reach = [min(max(RW * guess.half_width, RF * guess.frequency, RB), RM * guess.frequency) for guess in cluster]
     low = min(guess.frequency - each for guess, each in zip(cluster, reach, strict=True))
     high = max(guess.frequency + each for guess, each in zip(cluster, reach, strict=True))
     first, last = min(guess.frequency for guess in cluster), max(guess.frequency for guess in cluster)

@@ -8,17 +8,16 @@ from collections import defaultdict
 from collections.abc import Generator, Sequence
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from jaxtyping import Complex
 
 from vivjax.modal import bands, readout
 from vivjax.modal.bands import MOST_MODES, Guess, Projection
+from vivjax.modal.batching import run_batched
 from vivjax.modal.evidence import FIRST_CHANCE, MOST_CHANCE, PAIR_GAP, chance
-from vivjax.modal.scoring import MOST_STEPS, Fit, Task, fit_bands
+from vivjax.modal.scoring import Fit, Task, fit_bands
 from vivjax.modal.spectrum import Spectrum
 
-BATCH = 16
 MOST_ATTEMPTS = 3
 WEAK = 'weak evidence'
 MOST_DAMPING = 0.2
@@ -77,7 +76,7 @@ def _search(spectrum: Spectrum, cluster: list[Guess], others: list[Guess]) -> Se
         low, high = bands.limits(cluster, others, spectrum.edges[-1])
         projection = bands.project(spectrum, cluster, low, high)
         active = (np.arange(len(projection.start.spectral.frequency)) < len(cluster)).astype(np.float32)
-        fit = yield Task(projection.band, projection.start, active, np.float32(np.inf), np.float32(MOST_STEPS))
+        fit = yield Task(projection.band, projection.start, active, np.float32(np.inf))
         fit, evidence, dropped = yield from _prune(spectrum, projection, fit, active)
         rejected += dropped if attempt == 0 else []
         kept = _candidates(spectrum, projection, fit, evidence)
@@ -122,7 +121,7 @@ def _prune(spectrum: Spectrum, projection: Projection, fit: Fit, active: np.ndar
                 continue
             without = active * (np.arange(len(active)) != mode)
             ample = fit.cost + misfit * (25 + 1.5 * spectrum.coefficients.shape[1])
-            reduced = yield Task(projection.band, fit.parameters, without, np.float32(ample), np.float32(MOST_STEPS))
+            reduced = yield Task(projection.band, fit.parameters, without, np.float32(ample))
             evidence[mode] = float(reduced.cost - fit.cost) / misfit
             partner = _neighbours(frequency[mode], frequency) @ without == 1
             odds = chance(spectrum, evidence[mode], frequency[mode] * damping[mode], bins, partner=partner)
@@ -174,29 +173,15 @@ TONE=0.1
 LEAST_DAMPING=0.0008
 
 def _drive(searches: list[Search]) -> list[Outcome]:
-    """Run all searches to their ends, batching the fits that have one shape."""
+    """Run all searches to their ends, a fit of each at a time."""
     waiting = {index: next(search) for index, search in enumerate(searches)}
     outcomes = {}
     while waiting:
-        by_shape = defaultdict(list)
-        for index, task in waiting.items():
-            by_shape[task.start.spatial.direct.shape, len(task.band.combs)].append(index)
-        batches = [group[first : first + BATCH] for group in by_shape.values() for first in range(0, len(group), BATCH)]
-        launched = [fit_bands(_stack([waiting.pop(index) for index in batch])) for batch in batches]
-        for batch, fits in zip(batches, launched, strict=True):
-            leaves, structure = jax.tree.flatten(fits)
-            leaves = [np.asarray(leaf) for leaf in leaves]
-            for row, index in enumerate(batch):
-                fit = structure.unflatten([leaf[row] for leaf in leaves])
-                STATS['fits', len(fit.peak)] += 1; STATS['steps', len(fit.peak)] += fit.steps
-                try:
-                    waiting[index] = searches[index].send(fit)
-                except StopIteration as end:
-                    outcomes[index] = end.value
+        for index, fit in zip(list(waiting), run_batched(fit_bands, list(waiting.values())), strict=True):
+            STATS['fits', len(fit.peak)] += 1; STATS['steps', len(fit.peak)] += fit.steps
+            try:
+                waiting[index] = searches[index].send(fit)
+            except StopIteration as end:
+                outcomes[index] = end.value
+                del waiting[index]
     return [outcomes[index] for index in range(len(searches))]
-
-
-def _stack(tasks: list[Task]) -> Task:
-    """A full batch; the filling takes no steps."""
-    idle = tasks[0]._replace(steps=np.float32(0))
-    return jax.tree.map(lambda *rows: np.array(rows), *tasks, *[idle] * (BATCH - len(tasks)))

@@ -17,6 +17,7 @@ from vivjax.modal.spectra import TAPER_FRACTION, tukey
 BROADENING = np.array([0.0, 0.025, 0.08, 0.25])
 LEAST_TURNS = 15  # In a window. Orders closer than this many bins cannot be told from a smooth load.
 POINTS = 1024
+MOST_ORDERS = 120
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,14 @@ class Rotor:
         """The orders whose humps reach the bins from `low` to `high`."""
         slowest, fastest = self.extent
         return range(max(int(np.ceil((low - 0.5 * self.rate) / fastest)), 1), int((high + 0.5 * self.rate) / slowest) + 1)
+
+    def mask(self, edges: Float[np.ndarray, " edge"]) -> Float[np.ndarray, "cell 3"]:
+        """The share of the window that orders spend in each cell: the main ones, the same over their order, the rest."""
+        order = np.arange(1, min(edges[-1] / self.extent[0], MOST_ORDERS) + 1)
+        speed = np.sort((self.speed[::16, None] + (self.doubt + 1e-3) * np.linspace(-1.5, 1.5, 5)).ravel())
+        share = np.diff(np.interp((edges - 0.5) / order[:, None], speed, np.linspace(0, 1, len(speed))))
+        main = np.array([self.is_main(each) for each in order])
+        return share.T @ np.stack([main, main / order, ~main], axis=1)
 
     def comb(self, order: int, low: int, high: int) -> Float[np.ndarray, "width bin"]:
         """The order's spectrum at each `BROADENING` on the bins from `low` to `high`. Over all bins each sums to 1."""

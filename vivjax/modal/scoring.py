@@ -9,6 +9,7 @@ from jaxtyping import Array, Complex, Float
 
 from vivjax.modal import band_model
 from vivjax.modal.band_model import Band, Parameters
+from vivjax.modal.batching import batched
 from vivjax.modal.decoder import HIGHEST, Modes, decode_csd, transfer, with_leakage
 from vivjax.modal.likelihood import congruence_operator, whitened_whittle, whitener
 
@@ -21,7 +22,6 @@ class Task(NamedTuple):
     start: Parameters
     active: Float[Array, " mode"]  # 1 for each mode in the model.
     aim: Float[Array, ""]  # Give up once the cost plainly cannot fall to this.
-    steps: Float[Array, ""]
 
 
 class Fit(NamedTuple):
@@ -34,6 +34,7 @@ class Fit(NamedTuple):
     peak: Float[Array, " mode"]  # Each mode's own PSD at resonance.
     share: Float[Array, "mode cell"]  # The part of the CSD along each mode's shape that is the mode's own.
     filter: Complex[Array, "mode direction cell"]  # Wiener's estimate of the modal coordinates from the data.
+    csd: Float[Array, "direction direction cell"]
     residual: Float[Array, "direction direction cell"]  # W P W^H - I
     whitener: Complex[Array, "direction direction cell"]
 
@@ -43,6 +44,7 @@ class _Point(NamedTuple):
     cost: Array
     gradient: Array
     fisher: Array
+    csd: Array
     residual: Array
     whitener: Array
 
@@ -77,7 +79,7 @@ def _evaluate(vector: Array, task: Task) -> _Point:
     precision = ravel_pytree(band_model.prior_precision(parameters, band, active))[0]
     cost = whitened_whittle(white, log_det, band.count) + 0.5 * (precision * vector**2).sum() + 0.5 * (tied**2).sum()
     gradient, fisher = gram[-1, :-1] + precision * vector, gram[:-1, :-1] + jnp.diag(precision)
-    return _Point(vector, cost, gradient, fisher, residual, matrix)
+    return _Point(vector, cost, gradient, fisher, csd, residual, matrix)
 
 
 def _push(function, vector: Array) -> tuple[Array, Array]:
@@ -104,10 +106,10 @@ def fit_band(task: Task) -> Fit:
         promise = -0.5 * (step * best.gradient).sum()
         hopeless = (taken > 1) & better & (best.cost - 8 * promise > task.aim)
         step /= jnp.maximum(jnp.abs(step).max(), 1)
-        return best, step, damping, taken + 1, (promise > TOLERANCE) & ~hopeless & (taken + 1 < task.steps)
+        return best, step, damping, taken + 1, (promise > TOLERANCE) & ~hopeless & (taken + 1 < MOST_STEPS)
 
     nothing = jax.tree.map(lambda shape: jnp.zeros(shape.shape, shape.dtype), jax.eval_shape(_evaluate, start, task))
-    state = nothing._replace(vector=start, cost=jnp.array(jnp.inf, jnp.float32)), 0 * start, 8.0, 0.0, task.steps > 0
+    state = nothing._replace(vector=start, cost=jnp.array(jnp.inf, jnp.float32)), 0 * start, 8.0, 0.0, True
     best, _, _, taken, _ = jax.lax.while_loop(lambda state: state[-1], advance, state)
     return _describe(task, unravel(best.vector), best, taken)
 
@@ -128,11 +130,11 @@ def _describe(task: Task, parameters: Parameters, best: _Point, taken: Array) ->
     wiener = (cross[:, :, None] * best.whitener).sum(1)
     return Fit(
         parameters, best.cost, taken, modes, band.step * std[:count], std[count:],
-        power.max(1), share, wiener, best.residual, best.whitener,
+        power.max(1), share, wiener, best.csd, best.residual, best.whitener,
     )  # fmt: skip
 
 
 @jax.jit
-def fit_bands(tasks: Task) -> Fit:
-    """`fit_band` over a leading axis. A CPU takes them in turn, so that each stops as early as it can."""
-    return jax.lax.map(fit_band, tasks) if jax.default_backend() == "cpu" else jax.vmap(fit_band)(tasks)
+def fit_bands(tasks: Task, count: Array) -> Fit:
+    """`fit_band` for the first `count` tasks along a leading axis."""
+    return batched(fit_band, tasks, count)

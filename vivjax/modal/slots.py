@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from vivjax.modal.batching import eigh
 from vivjax.modal.decoder import HIGHEST, Modes
 from vivjax.modal.spectrum import Cells
 from vivjax.modal.survey import SCALES, TRUSTED_BINS, Survey, gaussian_rows, survey
@@ -21,6 +22,7 @@ PEAKS = 18
 DIRECTIONS = 3
 REACH = 16  # A slot sees this many cells to each side.
 OFFSETS = np.arange(-REACH, REACH + 1)
+TRIAL_WIDTHS, TRIAL_CENTRES = np.repeat([0.5, 1.0, 2.0, 4.0], 9), np.tile(np.arange(-4, 5), 4)  # In cells.
 
 
 class Slots(NamedTuple):
@@ -68,7 +70,7 @@ def open_slots(cells: Cells, view: Survey, cell: Int[Array, " peak"], width: Flo
 def _separate(white: Array, count: Array, width: Array) -> tuple[Array, Array]:
     """Spectra along, and the directions of, the leading modes in one peak's patch of the whitened CSD."""
     weight = count / (1 + (OFFSETS / (1 + width)) ** 2) ** 2
-    basis = jnp.linalg.eigh(jnp.einsum("o,oij->ij", weight, white, precision=HIGHEST))[1][:, ::-1][:, :DIRECTIONS]
+    basis = eigh(jnp.einsum("o,oij->ij", weight, white, precision=HIGHEST))[1][:, ::-1][:, :DIRECTIONS]
     local = jnp.einsum("ia,oij,jb->abo", basis, white, basis, precision=HIGHEST)
     kernel = gaussian_rows(np.arange(len(OFFSETS)), len(OFFSETS), 1.0) * count
     smoothed = jnp.matmul(local, (kernel / (kernel.sum(1, keepdims=True) + 1e-9)).T, precision=HIGHEST)
@@ -83,6 +85,14 @@ def _separate(white: Array, count: Array, width: Array) -> tuple[Array, Array]:
         rotation = rotation.at[j].set(jnp.cos(angle) * second - jnp.sin(angle) * first)
     spectrum = (rotation[:, :, None, None] * rotation[:, None, :, None] * local).sum((1, 2))
     return jnp.maximum(spectrum, 0), jnp.matmul(rotation, basis.T, precision=HIGHEST)
+
+
+def resonance_fits(slots: Slots) -> tuple[Float[Array, "slot trial"], Float[Array, "slot trial"]]:
+    """For trial resonances of each width at each nearby cell: about the log likelihood gained, and the mean height."""
+    trial = 1 / (1 + ((OFFSETS - TRIAL_CENTRES[:, None]) / TRIAL_WIDTHS[:, None]) ** 2) ** 2
+    bins = 1.6 * slots.count @ trial.T + 1e-3
+    ratio = jnp.maximum(1.6 * (slots.count * slots.spectrum) @ trial.T / bins, 1)
+    return bins * (ratio - 1 - jnp.log(ratio)), ratio
 
 
 def frequency_at(cells: Cells, position: Float[Array, " slot"]) -> Float[Array, " slot"]:
@@ -112,14 +122,9 @@ def pick_peaks(cells: Cells) -> Proposals:
     evidence = jnp.where(peaked, view.evidence, 0)
     score, cell = strongest_peaks(evidence.max(1))
     slots = open_slots(cells, view, cell, 0.7 * jnp.array(SCALES)[evidence.argmax(1)[cell]])
-    # Try resonances of each width at each nearby cell, along each direction.
-    widths, centres = np.repeat([0.5, 1.0, 2.0, 4.0], 9), np.tile(np.arange(-4, 5), 4)
-    trial = 1 / (1 + ((OFFSETS - centres[:, None]) / widths[:, None]) ** 2) ** 2
-    bins = 1.6 * slots.count @ trial.T + 1e-3
-    ratio = jnp.maximum(1.6 * (slots.count * slots.spectrum) @ trial.T / bins, 1)
-    gain = bins * (ratio - 1 - jnp.log(ratio))
+    gain, ratio = resonance_fits(slots)
     best = gain.argmax(1)
-    position, width = slots.cell + jnp.asarray(centres)[best], jnp.asarray(widths)[best]
+    position, width = slots.cell + jnp.asarray(TRIAL_CENTRES)[best], jnp.asarray(TRIAL_WIDTHS)[best]
     lead = jnp.maximum(gain.max(1), 1e-3) / (5 + 0.5 * slots.shapes.shape[1])
     presence = lead / (1 + lead) * jnp.repeat(score > 0, len(best) // len(cell))
     modes = Modes(frequency_at(cells, position), width * relative_width(cells, slots.cell), slots.shapes + 0j)

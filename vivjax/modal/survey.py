@@ -12,18 +12,21 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from vivjax.modal.batching import eigh
 from vivjax.modal.decoder import HIGHEST
 from vivjax.modal.spectrum import Cells
 
 SCALES = (0.8, 2.2, 6.0)  # Smoothing widths in cells: about 0.5, 1.5 and 5% damping.
 BLOCK = 16  # The background is estimated once in this many cells.
 LEVEL_WIDTH, BACKGROUND_WIDTH = 14.0, 18.0  # In cells.
+MOST_CHANNELS_SEEN = 24  # In training the shipped weights.
 TRUSTED_BINS = 40.0  # More bins in a cell count as this many: beyond it, the background's own error dominates.
 
 
 class Survey(NamedTuple):
     white: Float[Array, "cell channel channel"]  # The real part of the whitened CSD.
     colour: Float[Array, "cell channel channel"]  # Takes a whitened shape back to the channels.
+    uncolour: Float[Array, "cell channel channel"]  # Its inverse, nearly.
     evidence: Float[Array, "cell scale"]  # Height of the strongest excess over what noise gives; near 1 for noise.
     features: Float[Array, "cell feature"]
     channel_features: Float[Array, "channel cell feature"]
@@ -72,12 +75,13 @@ def survey(cells: Cells) -> Survey:
     mean_level = log_level.mean(1)
     shape_of_level = mean_level - local_mean(mean_level, valid, 3 * LEVEL_WIDTH)
     relative_width = cells.count / cells.centre
-    context = [valid, jnp.log(bins[:, 0]) / 4, 20 * relative_width, shape_of_level / 2,
-               jnp.full_like(valid, np.log(power.shape[1]) / 3),
+    context = [valid, jnp.log(jnp.maximum(count, 1)) / 4, 20 * relative_width, shape_of_level / 2,
+               jnp.full_like(valid, np.log(min(power.shape[1], MOST_CHANNELS_SEEN)) / 3),
                jnp.log(jnp.einsum("fii->f", white) / power.shape[1] + 1e-3) / 2]  # fmt: skip
     stacked = jnp.concatenate([*features, jnp.stack(context, axis=1)], axis=1) * valid[:, None]
     per_channel = _channel_features(flat, log_level, count) * valid[:, None]
-    return Survey(white, amplitude[:, :, None] * root, jnp.stack(evidence, 1) * valid[:, None], stacked, per_channel)
+    colour, uncolour = amplitude[:, :, None] * root, inverse_root / amplitude[:, None, :]
+    return Survey(white, colour, uncolour, jnp.stack(evidence, 1) * valid[:, None], stacked, per_channel)
 
 
 def _background_roots(real: Array, count: Array) -> tuple[Array, Array]:
@@ -88,7 +92,7 @@ def _background_roots(real: Array, count: Array) -> tuple[Array, Array]:
     weight = gaussian_rows(knots, size, BACKGROUND_WIDTH) * jnp.minimum(count, 8) / jnp.maximum(height / 2.5, 1) ** 2
     total = weight.sum(1) + 1e-20
     background = jnp.einsum("bf,fij->bij", weight / total[:, None], real, precision=HIGHEST)
-    values, vectors = jnp.linalg.eigh(background)
+    values, vectors = eigh(background)
     bins = total**2 / ((weight**2 / jnp.maximum(count, 1)).sum(1) + 1e-30) + 1
     # Few bins cannot estimate many channels: the small eigenvalues come out too small, so lift them.
     values = jnp.abs(values) + (channels / bins * values[:, (channels - 1) // 2])[:, None] + 1e-5 * values[:, -1:]

@@ -53,7 +53,7 @@ def load_site(path: str | os.PathLike[str]) -> Site:
 
 def _site(document: dict[str, Any]) -> Site:
     top = _section(document, "the top level", ("name", "band_hz", "quantity", "rotor", "channels"))
-    rotor = _section(top.get("rotor", {}), "[rotor]", ("column",))
+    rotor = _section(top.get("rotor", {}), "[rotor]", ("column", "blades"))
     entries = top.get("channels", {})
     if not isinstance(entries, dict):
         raise InputError('channels is not a table. Under [channels], write x_17m = { height_m = 17, direction = "x" }.')
@@ -68,6 +68,7 @@ def _site(document: dict[str, Any]) -> Site:
         quantity=quantity,
         channels=channels,
         rotor_column=_text(rotor.get("column"), "[rotor] column"),
+        blades=_count(rotor.get("blades", Site.blades), "[rotor] blades"),
     )
 
 
@@ -114,6 +115,12 @@ def _number(value: object, where: str) -> float | None:
     if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):
         raise InputError(f"{where} is {value!r}. Write a finite number, without quotes or unit.")
     return float(value)
+
+
+def _count(value: object, where: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or value < 1:
+        raise InputError(f"{where} is {value!r}. Write a whole number, 1 or more.")
+    return value
 
 
 def _text(value: object, where: str) -> str | None:

@@ -16,6 +16,7 @@ import numpy as np
 from jaxtyping import Float
 
 from vivjax.errors import InputError
+from vivjax.files import write_atomically
 
 CONFIG_FILE, VERSIONS_FILE, METRICS_FILE, WEIGHTS_FILE = "config.json", "versions.json", "metrics.csv", "weights.npz"
 FORMAT_VERSION = 1
@@ -27,7 +28,7 @@ def start_run(folder: str | Path, config: Mapping[str, Any]) -> Path:
     folder = Path(folder)
     record_config(folder / CONFIG_FILE, config)
     if not (folder / VERSIONS_FILE).exists():
-        _write_atomically(folder / VERSIONS_FILE, _to_json(library_versions()).encode())
+        write_atomically(folder / VERSIONS_FILE, _to_json(library_versions()).encode())
     return folder
 
 
@@ -35,7 +36,7 @@ def record_config(path: Path, config: Mapping[str, Any]) -> None:
     """Store the config as JSON. If one is there already it must be the same, so that two runs never mix."""
     text = _to_json(config)
     if not os.path.exists(path):
-        _write_atomically(path, text.encode())
+        write_atomically(path, text.encode())
         return
     try:
         stored = dict(_flatten(json.loads(path.read_bytes())))
@@ -73,7 +74,7 @@ def save_metrics(path: str | Path, history: Mapping[str, Float[np.ndarray, "seed
     table.writerow(["seed", "step", *history])
     for seed, *columns in zip(seeds, *history.values(), strict=True):
         table.writerows([seed, step, *row] for step, row in enumerate(zip(*columns, strict=True)))
-    _write_atomically(Path(path), text.getvalue().encode())
+    write_atomically(Path(path), text.getvalue().encode())
 
 
 def save_weights(path: str | Path, params: Any, metadata: Mapping[str, Any]) -> None:
@@ -82,7 +83,7 @@ def save_weights(path: str | Path, params: Any, metadata: Mapping[str, Any]) -> 
     header = {"format_version": FORMAT_VERSION, "metadata": metadata, "tree": _pack(params, arrays)}
     content = io.BytesIO()
     np.savez_compressed(content, header=np.frombuffer(_to_json(header).encode(), np.uint8), **arrays)
-    _write_atomically(Path(path), content.getvalue())
+    write_atomically(Path(path), content.getvalue())
 
 
 def load_weights(path: str | Path) -> tuple[Any, dict[str, Any]]:
@@ -155,20 +156,3 @@ def _plain(value: Any) -> Any:
         if hasattr(value, method):
             return getattr(value, method)()
     raise TypeError(f"Cannot store {value!r} as JSON.")
-
-
-def _write_atomically(path: Path, content: bytes) -> None:
-    """Whenever the process dies, the path holds the whole of the old content or the whole of the new."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write there ({error.strerror}). Choose another folder.") from error

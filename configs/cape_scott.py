@@ -1,0 +1,30 @@
+"""The modal estimator for one turbine, laid out like T22 at Cape Scott: sensors at 0, 17, 47 and 78 m.
+
+    python -m experiments.modal_gnn --config=configs/cape_scott.py[:baseline|:smoke]
+
+The Cape Scott records are not public, so this trains on a simulated stand-in unless --config.data.path names yours.
+docs/training.md gives the cost and the expected scores.
+"""
+
+from ml_collections import ConfigDict
+
+from vivjax.training.config import modal_config
+
+
+def get_config(variant: str = "full") -> ConfigDict:
+    config = modal_config("cape_scott", variant)
+    config.data.simulated.stand_in = {
+        "kind": "tower",
+        "first_hz": (0.31, 0.33),
+        "high_modes": "families",
+        "high_snr_db": (8.0, 30.0),
+        "rotor_probability": 0.7,
+        "rpm": (9.0, 14.5),
+        "nuisance": 0.3,
+    }
+    config.loss.smoothness = config.loss.smoothness or 0.01
+    if variant == "smoke":
+        config.seeds, config.train.steps, config.train.batch_size = (0, 1), 5, 2
+        config.data.update(windows=4, test_windows=2)
+        config.data.simulated.stand_in.update(rotor_probability=0.0, nuisance=0.0)
+    return config

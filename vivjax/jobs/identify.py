@@ -1,0 +1,163 @@
+"""`vivjax identify`: records in, modes out."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+from threadpoolctl import threadpool_limits
+from tqdm.auto import tqdm
+
+from vivjax.errors import InputError
+from vivjax.files import write_atomically, write_table
+from vivjax.jobs import tables
+from vivjax.jobs.models import load_model
+from vivjax.jobs.sources import Pending, Source, open_sources
+from vivjax.modal.identification import METHODS, find_modes
+from vivjax.modal.propose import Model
+from vivjax.records import Site
+from vivjax.report.identify import Detail, identify_report, readable_modes
+
+OUTPUTS = ("modes.csv", "candidates.csv", "windows.csv", "report.html")
+CHUNK_WINDOWS, CHUNK_BYTES = 16, 2**25
+MOST_THREADS = 4  # Python's share of the work runs on one at a time, so more gain nothing.
+DETAILED_WINDOWS = 2  # Drawn in the report.
+
+
+@dataclass(frozen=True)
+class Identification:
+    """The tables that `identify` writes; docs/identify.md describes their columns."""
+
+    modes: pd.DataFrame
+    candidates: pd.DataFrame
+    windows: pd.DataFrame
+    channels: tuple[str, ...]
+    ignored: tuple[str, ...]  # Columns that were not taken for vibration.
+    refused: tuple[str, ...]  # Why each record that could not be used was left out.
+
+    def facts(self) -> list[str]:
+        """What was analysed and what was not, a sentence each."""
+        windows = self.windows
+        skipped, noted = windows[windows.status != "ok"], windows[windows.notes != ""]
+        facts = [
+            f"Found {len(self.modes)} modes in {len(windows) - len(skipped)} of {len(windows)} windows; "
+            f"left out {len(self.candidates)} candidates.",
+            f"Channels: {', '.join(self.channels)}.",
+        ]
+        if self.ignored:
+            facts.append(f"Not taken for vibration: {', '.join(self.ignored)}.")
+        for rows, column, heading in (skipped, "status", "Not analysed"), (noted, "notes", "Repaired"):
+            if len(rows):
+                first, more = rows.iloc[0], f" ({len(rows) - 1} more in windows.csv)" if len(rows) > 1 else ""
+                facts.append(f"{heading}: {first.source} at {first.window_start or 'its start'}: {first[column]}{more}")
+        return facts
+
+    def summary(self) -> str:
+        """The facts, and the modes of the first window that has any."""
+        if self.modes.empty:
+            return "\n".join(self.facts())
+        key = self.modes[tables.KEY].iloc[0]
+        table = readable_modes(self.modes[(self.modes[tables.KEY] == key).all(axis=1)]).iloc[:, 2:]
+        return "\n".join([*self.facts(), f"\n{key.source} at {key.window_start}:", table.to_string(index=False), ""])
+
+
+def identify(
+    records: Source | Sequence[Source],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    site: Site | str | os.PathLike[str] | None = None,
+    fs: float | None = None,
+    band_hz: Sequence[float] | None = None,
+    quantity: str | None = None,
+    window_s: float = 600.0,
+    method: str = "refined",
+    model: Model | str | os.PathLike[str] | None = None,
+    variable: str | None = None,
+    progress_bar: bool = False,
+) -> Identification:
+    """Identify the modes in each window of each record, and write tables and a report to `out` if it is given.
+
+    A record is a path, a `Record`, an array [time, channel] or a DataFrame. One that cannot be used is listed in
+    `windows` and `refused` while the others go on; `InputError` is raised if none can.
+    """
+    if method not in METHODS:
+        raise InputError(f"Unknown method {method!r}. Use one of: {', '.join(METHODS)}.")
+    sources = open_sources(records, site, fs, band_hz, quantity, window_s, variable)
+    if out is not None:
+        _check_out(Path(out), [*sources.records, site])
+    analyse = partial(_analyse, model if isinstance(model, Model) else load_model(model), method)
+    rows, details = tables.Rows([], [], []), []
+    with threadpool_limits(1), tqdm(unit=" windows", disable=not progress_bar, leave=False) as bar:
+        for added, detail in (result for chunk in _in_threads(analyse, _chunks(sources)) for result in chunk):
+            for table, more in zip(rows, added, strict=True):
+                table += more
+            if detail and len(details) < DETAILED_WINDOWS:
+                details.append(detail)
+            bar.update()
+    if len(sources.refused) == len(sources.records):
+        raise InputError(sources.refused[0])
+    channels = tuple(sources.channels)
+    result = Identification(*tables.frames(rows, channels), channels, tuple(sources.ignored), tuple(sources.refused))
+    if out is not None:
+        written = result.modes, result.candidates, result.windows
+        for name, frame in zip(OUTPUTS, written, strict=False):
+            write_table(Path(out) / name, frame)
+        page = identify_report(sources.site.name, method, result.facts(), details, *written)
+        write_atomically(Path(out) / OUTPUTS[-1], page.encode())
+    return result
+
+
+def _check_out(out: Path, inputs: Sequence[object]) -> None:
+    """Fail before the work, not after it."""
+    paths = {os.path.realpath(each) for each in inputs if isinstance(each, str | os.PathLike)}
+    for name in OUTPUTS:
+        if os.path.realpath(out / name) in paths:
+            raise InputError(f"{out / name} is an input and would be overwritten. Choose another --out.")
+    nearest = next(folder for folder in (out.absolute(), *out.absolute().parents) if os.path.exists(folder))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise InputError(f"{out}: cannot write there, as {nearest} is not a writable folder. Choose another --out.")
+
+
+def _analyse(model: Model, method: str, chunk: list[Pending]) -> list[tuple[tables.Rows, Detail | None]]:
+    prepared = [each.prepared() for each in chunk if each.window.status == "ok"]
+    spectra = [each.spectrum for each in prepared]
+    found = zip(spectra, find_modes(model, spectra, [each.inputs for each in prepared], method), strict=True)
+    results: list[tuple[tables.Rows, Detail | None]] = []
+    for window in (each.window for each in chunk):
+        if window.status != "ok":
+            results.append((tables.unanalysed(window), None))
+            continue
+        spectrum, identified = next(found)
+        detail = Detail(window.source, window.start, window.channels, spectrum, identified.outcomes)
+        results.append((tables.analysed(window, spectrum, identified), detail))
+    return results
+
+
+def _chunks(pending: Iterable[Pending]) -> Iterator[list[Pending]]:
+    chunk: list[Pending] = []
+    size = 0
+    for each in pending:
+        chunk.append(each)
+        size += 0 if each.window.samples is None else each.window.samples.nbytes
+        if len(chunk) == CHUNK_WINDOWS or size > CHUNK_BYTES:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
+def _in_threads(function: Callable[[list[Pending]], list], chunks: Iterable[list[Pending]]) -> Iterator[list]:
+    """Map in order. Unlike `Executor.map`, this reads only a little ahead, so memory does not grow with the input."""
+    threads = min(os.cpu_count() or 1, MOST_THREADS)
+    running: deque[Future] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for chunk in chunks:
+            running.append(pool.submit(function, chunk))
+            if len(running) > threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()

@@ -1,0 +1,76 @@
+"""The rows of modes.csv, candidates.csv and windows.csv."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from vivjax.modal.identification import Identified
+from vivjax.modal.readout import dispersion
+from vivjax.modal.refine import Candidate
+from vivjax.modal.spectrum import Spectrum
+from vivjax.records import Window
+from vivjax.simulate.simulation import unit_shapes
+
+KEY = ["source", "window_start"]
+MODE_COLUMNS = [*KEY, "frequency_hz", "frequency_std_hz", "damping_ratio", "damping_std"]
+CANDIDATE_COLUMNS = [*KEY, "frequency_hz", "damping_ratio", "reason"]
+WINDOW_COLUMNS = [*KEY, "status", "rpm", "modes", "dispersion", "notes"]
+Row = dict[str, Any]
+
+
+class Rows(NamedTuple):
+    """What one window adds to each table."""
+
+    modes: list[Row]
+    candidates: list[Row]
+    windows: list[Row]
+
+
+def unanalysed(window: Window) -> Rows:
+    row = {"source": window.source, "window_start": window.start, "status": window.status}
+    return Rows([], [], [row | {"notes": "; ".join(window.notes)}])
+
+
+def in_band(found: Identified, spectrum: Spectrum) -> list[Candidate]:
+    low, high = np.multiply(spectrum.band_hz, spectrum.duration_s)
+    return [each for each in found.candidates if low <= each.frequency <= high]
+
+
+def mode_row(mode: Candidate, spectrum: Spectrum, channels: Sequence[str]) -> Row:
+    shape = unit_shapes((mode.shape * spectrum.unit)[None])[0]
+    row = {
+        "frequency_hz": mode.frequency / spectrum.duration_s,
+        "frequency_std_hz": mode.frequency_std / spectrum.duration_s,
+        "damping_ratio": mode.damping_ratio,
+        "damping_std": mode.damping_std,
+    }
+    for part, values in ("re", shape.real), ("im", shape.imag):
+        row |= {f"shape_{part}_{name}": value for name, value in zip(channels, values.tolist(), strict=True)}
+    return row
+
+
+def analysed(window: Window, spectrum: Spectrum, found: Identified) -> Rows:
+    key, names = {"source": window.source, "window_start": window.start}, [channel.name for channel in window.channels]
+    rows = unanalysed(window)
+    for each in in_band(found, spectrum):
+        if each.reason:
+            values = {"frequency_hz": each.frequency / spectrum.duration_s, "damping_ratio": each.damping_ratio}
+            rows.candidates.append(key | values | {"reason": each.reason})
+        else:
+            rows.modes.append(key | mode_row(each, spectrum, names))
+    fits = [dispersion(band.projection, band.fit) for band in found.outcomes if any(not each.reason for each in band.candidates)]
+    rpm = np.nan if window.rpm is None else float(window.rpm.mean())
+    rows.windows[0] |= {"rpm": rpm, "modes": len(rows.modes), "dispersion": np.mean(fits) if fits else np.nan}
+    return rows
+
+
+def frames(rows: Rows, channels: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """The three tables. A channel that a window lacks has an empty shape entry."""
+    shapes = [f"shape_{part}_{name}" for part in ("re", "im") for name in channels]
+    return (
+        pd.DataFrame(rows.modes, columns=MODE_COLUMNS + shapes).astype(dict.fromkeys(MODE_COLUMNS[2:] + shapes, float)),
+        pd.DataFrame(rows.candidates, columns=CANDIDATE_COLUMNS),
+        pd.DataFrame(rows.windows, columns=WINDOW_COLUMNS).astype({"modes": "Int64"}),
+    )
