@@ -13,11 +13,12 @@ from vivjax.training.config import modal_config
 def get_config(variant: str = "full") -> ConfigDict:
     config = modal_config("shipped", variant)
     config.seeds = (0,)
-    config.data.update(windows=800, test_windows=40, workers=0, length_spread=2.0)
-    config.train.update(steps=3000, batch_size=2, checkpoint_every=2000)
+    config.data.update(windows=1500, test_windows=30, workers=0, length_spread=2.0)
+    config.train.update(steps=8000, batch_size=8, checkpoint_every=2000)
     tower, structure = {"kind": "tower", "high_modes": "any"}, {"kind": "structure", "samples": (2048, 16000)}
     config.data.simulated = {
-        "parked": tower | {"rotor_probability": 0.0, "high_modes": "pair", "high_snr_db": (0.0, 18.0), "nuisance": 0.25},
+        "parked": tower
+        | {"rotor_probability": 0.0, "high_modes": "pair", "high_snr_db": (0.0, 18.0), "nuisance": 0.25},
         "turning": tower | {"rotor_probability": 1.0},
         "two_heights": tower | {"heights_m": (35.0, 80.0)},
         "nacelle": tower | {"heights_m": (90.0,), "axes": "xyz", "rotor_probability": 0.8},

@@ -76,7 +76,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def _command(commands: Any, name: str, purpose: str, run: Any) -> argparse.ArgumentParser:
     """Options that are not given are not passed on, so that each default stands once, in the library."""
-    parser = commands.add_parser(name, help=purpose, description=purpose, argument_default=argparse.SUPPRESS, allow_abbrev=False)
+    parser = commands.add_parser(
+        name, help=purpose, description=purpose, argument_default=argparse.SUPPRESS, allow_abbrev=False
+    )
     parser.set_defaults(run=run)
     return parser
 
@@ -87,7 +89,14 @@ def _add_identify(parser: argparse.ArgumentParser) -> None:
     add("--out", required=True, metavar="DIR", help="folder for the tables and the report")
     add("--site", metavar="FILE", help="TOML file with the band, the rotor and the channels")
     add("--fs", type=float, metavar="HZ", help="sample rate, for a file that does not state it")
-    add("--band", dest="band_hz", nargs=2, type=float, metavar=("LOW", "HIGH"), help="in Hz (default: all that is resolved)")
+    add(
+        "--band",
+        dest="band_hz",
+        nargs=2,
+        type=float,
+        metavar=("LOW", "HIGH"),
+        help="in Hz (default: all that is resolved)",
+    )
     add("--quantity", type=str.lower, help="acceleration (default), velocity, displacement or strain")
     add("--window", dest="window_s", type=float, metavar="SECONDS", help="window length (default: 600)")
     add("--method", type=str.lower, help="refined (default), or network: quicker, coarser and with no intervals")

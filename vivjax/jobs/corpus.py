@@ -51,21 +51,31 @@ def draw(data: dict[str, Any], group: str, split: int, index: int) -> Simulation
 def prepare_simulation(simulation: Simulation) -> Prepared:
     # General structures have up to a node a channel; padding all to that lets them stack.
     nodes = len(simulation.channels) if simulation.rpm is None else 0
-    return prepare(window_of(simulation, ""), simulation.band_hz, simulation.quantity, simulation.blades, nodes)
+    return prepare(window_of(simulation, ""), simulation.band_hz, simulation.quantity, simulation.blades or 3, nodes)
 
 
-def simulated_corpus(data: dict[str, Any], teacher: Model | None, refine: bool, progress_bar: bool = True) -> dict[str, Example]:
+def simulated_corpus(
+    data: dict[str, Any], teacher: Model | None, refine: bool, progress_bar: bool = True
+) -> dict[str, Example]:
     """`data["windows"]` examples of each group, made by `data["workers"]` processes (0: one a core)."""
     starts = range(0, data["windows"], CHUNK)
-    chunks = [(group, range(start, min(start + CHUNK, data["windows"]))) for start in starts for group in data["simulated"]]
+    chunks = [
+        (group, range(start, min(start + CHUNK, data["windows"]))) for start in starts for group in data["simulated"]
+    ]
     make = partial(_simulated_chunk, data, teacher, refine)
     made: dict[str, list[Example]] = {group: [] for group in data["simulated"]}
-    for (group, _), examples in zip(chunks, tqdm(_map(make, chunks, data["workers"]), "simulating", len(chunks), disable=not progress_bar), strict=True):
+    for (group, _), examples in zip(
+        chunks,
+        tqdm(_map(make, chunks, data["workers"]), "simulating", len(chunks), disable=not progress_bar),
+        strict=True,
+    ):
         made[group] += examples
     return {group: stack(made.pop(group)) for group in list(made)}
 
 
-def _simulated_chunk(data: dict[str, Any], teacher: Model | None, refine: bool, chunk: tuple[str, range]) -> list[Example]:
+def _simulated_chunk(
+    data: dict[str, Any], teacher: Model | None, refine: bool, chunk: tuple[str, range]
+) -> list[Example]:
     group, indices = chunk
     windows = [prepare_simulation(draw(data, group, TRAIN, index)) for index in indices]
     return list(examples(windows, teacher, refine, SIMULATED_CELLS))
@@ -100,10 +110,10 @@ def examples(windows: Iterable[Prepared], teacher: Model | None, refine: bool, c
 
 def _resized(inputs: Inputs, size: int) -> Inputs:
     """Pad to `size` cells, or leave out the lowest."""
-    used = np.count_nonzero(inputs.cells.count)
+    used = int(np.count_nonzero(inputs.cells.bins))
     wanted = max(used - size, 0) + np.arange(size)
     index, real = np.minimum(wanted, used - 1), wanted < used
-    cells = Cells(inputs.cells.csd[index], inputs.cells.count[index] * real, inputs.cells.centre[index])
+    cells = Cells(inputs.cells.csd[index], inputs.cells.bins[index] * real, inputs.cells.centre[index])
     return inputs._replace(cells=cells, comb=inputs.comb[index] * real[:, None])
 
 
@@ -113,7 +123,11 @@ def _refined(found: Identified, inputs: Inputs) -> Refined:
     frequency, damping = np.full(MOST_MODES, centre[0]), np.full(MOST_MODES, 0.01, np.float32)
     shapes = np.ones((MOST_MODES, channels), np.complex64)
     for row, mode in enumerate(kept):
-        frequency[row], damping[row], shapes[row] = mode.frequency, mode.damping_ratio, mode.shape / np.linalg.norm(mode.shape)
+        frequency[row], damping[row], shapes[row] = (
+            mode.frequency,
+            mode.damping_ratio,
+            mode.shape / np.linalg.norm(mode.shape),
+        )
     return Refined(Modes(frequency, damping, shapes), (np.arange(MOST_MODES) < len(kept)).astype(np.float32))
 
 

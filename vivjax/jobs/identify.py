@@ -90,7 +90,8 @@ def identify(
     if out is not None:
         _check_out(Path(out), [*sources.records, site])
     analyse = partial(_analyse, model if isinstance(model, Model) else load_model(model), method)
-    rows, details = tables.Rows([], [], []), []
+    rows = tables.Rows([], [], [])
+    details: list[Detail] = []
     with threadpool_limits(1), tqdm(unit=" windows", disable=not progress_bar, leave=False) as bar:
         for added, detail in (result for chunk in _in_threads(analyse, _chunks(sources)) for result in chunk):
             for table, more in zip(rows, added, strict=True):

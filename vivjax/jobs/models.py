@@ -1,7 +1,7 @@
 """Trained estimators on disk."""
 
 import os
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ KIND = "modal estimator"
 
 def architecture_of(values: dict[str, Any]) -> Architecture:
     """From a config or from JSON, which has lists where a hashable value needs tuples."""
-    return Architecture(**values | {"slot_bands_hz": tuple(map(tuple, values["slot_bands_hz"]))})
+    return replace(Architecture(**values), slot_bands_hz=tuple(map(tuple, values["slot_bands_hz"])))
 
 
 def save_models(path: Path, architecture: Architecture, params: Any, seeds: tuple[int, ...], chosen: int) -> None:

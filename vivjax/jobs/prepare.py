@@ -61,5 +61,7 @@ def prepare(window: Window, band_hz: Band, quantity: str, blades: int = 3, nodes
 def window_of(simulation: Simulation, source: str) -> Window:
     """A simulated record as one window. Its truth stays behind."""
     layout = zip(simulation.channels, simulation.heights_m, simulation.directions, strict=True)
-    channels = tuple(Channel(name, None if np.isnan(height) else height, direction) for name, height, direction in layout)
+    channels = tuple(
+        Channel(name, None if np.isnan(height) else height, direction) for name, height, direction in layout
+    )
     return Window(source, "0", simulation.fs, simulation.samples, channels, simulation.rpm)

@@ -29,7 +29,8 @@ def simulate_tower(out: str | os.PathLike[str] | None = None, **options: Any) ->
 
 
 def summary(towers: Sequence[Simulation]) -> str:
-    return f"{_count(towers)} The true modes of the first:\n{_truth(towers[0]).to_string(index=False, float_format='%.4g')}\n"
+    table = _truth(towers[0]).to_string(index=False, float_format="%.4g")
+    return f"{_count(towers)} The true modes of the first:\n{table}\n"
 
 
 def _count(towers: Sequence[Simulation]) -> str:
@@ -37,7 +38,11 @@ def _count(towers: Sequence[Simulation]) -> str:
 
 
 def _truth(tower: Simulation) -> pd.DataFrame:
-    columns = {"frequency (Hz)": tower.frequency_hz, "damping (%)": 100 * tower.damping_ratio, "over noise (dB)": tower.snr_db.round()}
+    columns = {
+        "frequency (Hz)": tower.frequency_hz,
+        "damping (%)": 100 * tower.damping_ratio,
+        "over noise (dB)": tower.snr_db.round(),
+    }
     return pd.DataFrame({"mode": range(1, len(tower.groups) + 1), **columns})
 
 
@@ -48,4 +53,7 @@ def _report(towers: Sequence[Simulation]) -> str:
         figures.spectrum_figure(curves, tower.band_hz, frequency_hz),
         figures.shapes_figure(frequency_hz, tower.shapes.real, window_of(tower, "").channels),
     ]
-    return render("Simulated towers", [Section("", [_count(towers)]), Section("The first, with its true modes", [], drawn, _truth(tower))])
+    return render(
+        "Simulated towers",
+        [Section("", [_count(towers)]), Section("The first, with its true modes", [], drawn, _truth(tower))],
+    )

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from vivjax.jobs.prepare import Band, Prepared, checked_band, prepare
 from vivjax.modal.spectrum import QUANTITY_ORDER
 from vivjax.records import Record, Site, Window, load_site, open_record, windows
 
-Source = str | os.PathLike[str] | Record | np.ndarray | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | Record | np.ndarray | pd.DataFrame
 
 
 class Pending(NamedTuple):
@@ -52,7 +52,11 @@ class Sources:
                 yield Pending(Window(name, "", math.nan, status=f"refused: {error}"))
 
     def _windows(self, source: Source, index: int) -> Iterator[Pending]:
-        record = source if isinstance(source, Record) else open_record(source, site=self.site, fs=self.fs, variable=self.variable)
+        record = (
+            source
+            if isinstance(source, Record)
+            else open_record(source, site=self.site, fs=self.fs, variable=self.variable)
+        )
         if isinstance(source, np.ndarray | pd.DataFrame) and len(self.records) > 1:
             record = replace(record, source=f"{record.source} {index}")
         cut = windows(record, self.window_s)
@@ -74,10 +78,12 @@ def open_sources(
     variable: str | None = None,
 ) -> Sources:
     """Check all that can be checked before any record is read. Options outrank the site file."""
-    listed: list[Any] = [records] if isinstance(records, str | os.PathLike | Record | np.ndarray | pd.DataFrame) else list(records)
+    listed: list[Any] = (
+        [records] if isinstance(records, str | os.PathLike | Record | np.ndarray | pd.DataFrame) else list(records)
+    )
     if not listed:
         raise InputError("No record was given. Name at least one file.")
-    distinct = {}
+    distinct: dict[object, Source] = {}
     for source in listed:
         is_path = isinstance(source, str | os.PathLike)
         if is_path and not os.path.exists(source):
@@ -86,7 +92,9 @@ def open_sources(
     site = site if isinstance(site, Site) else Site() if site is None else load_site(site)
     if band_hz is not None:
         if len(band_hz) != 2 or not 0 < band_hz[0] < band_hz[1] < math.inf:
-            raise InputError(f"The band {list(band_hz)} is impossible. Give --band LOW HIGH in Hz, with 0 < LOW < HIGH.")
+            raise InputError(
+                f"The band {list(band_hz)} is impossible. Give --band LOW HIGH in Hz, with 0 < LOW < HIGH."
+            )
         site = replace(site, band_hz=(float(band_hz[0]), float(band_hz[1])))
     if quantity is not None:
         if quantity not in QUANTITY_ORDER:

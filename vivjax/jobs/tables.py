@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from vivjax.modal.evidence import Candidate
 from vivjax.modal.identification import Identified
 from vivjax.modal.readout import dispersion
-from vivjax.modal.refine import Candidate
 from vivjax.modal.spectrum import Spectrum
 from vivjax.records import Window
 from vivjax.simulate.simulation import unit_shapes
@@ -60,7 +60,11 @@ def analysed(window: Window, spectrum: Spectrum, found: Identified) -> Rows:
             rows.candidates.append(key | values | {"reason": each.reason})
         else:
             rows.modes.append(key | mode_row(each, spectrum, names))
-    fits = [dispersion(band.projection, band.fit) for band in found.outcomes if any(not each.reason for each in band.candidates)]
+    fits = [
+        dispersion(band.projection, band.fit)
+        for band in found.outcomes
+        if any(not each.reason for each in band.candidates)
+    ]
     rpm = np.nan if window.rpm is None else float(window.rpm.mean())
     rows.windows[0] |= {"rpm": rpm, "modes": len(rows.modes), "dispersion": np.mean(fits) if fits else np.nan}
     return rows

@@ -42,7 +42,7 @@ class Held(NamedTuple):
     group: str
     window: Window
     prepared: Prepared
-    truth: ModeSet | None
+    truth: Any  # A ModeSet, once there is one to score against.
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,9 @@ class Run:
         return grouped.agg(_mean_and_spread).reset_index()
 
     def summary(self) -> str:
-        return "\n".join([*self.facts, self.mean_scores().to_string(index=False), f"The run and report.html are in {self.folder}"])
+        return "\n".join(
+            [*self.facts, self.mean_scores().to_string(index=False), f"The run and report.html are in {self.folder}"]
+        )
 
 
 def _mean_and_spread(values: pd.Series) -> str:
@@ -74,26 +76,40 @@ def train(config: ConfigDict | str, *, progress_bar: bool = True) -> Run:
     start = None if values["init"] == "scratch" else load_model(values["init"])
     architecture, weights = architecture_of(values["model"]), LossWeights(**values["loss"])
     if start and start.architecture != architecture:
-        raise InputError(f"The weights {values['init']} are of another model than this config's. Use --config.init=scratch.")
+        raise InputError(
+            f"The weights {values['init']} are of another model than this config's. Use --config.init=scratch."
+        )
     refine = bool(weights.agreement) and not architecture.slot_bands_hz
     own = _own_windows(data) if data["path"] else None
     folder = runs.start_run(workdir, values)
-    examples, held, facts = _own_data(*own, start, refine) if own else _simulated_data(data, start, refine, progress_bar)
+    examples, held, facts = (
+        _own_data(*own, start, refine) if own else _simulated_data(data, start, refine, progress_bar)
+    )
 
     first = jax.tree.map(lambda leaf: leaf[0], next(iter(examples.values())).inputs)
     init = partial(objective.initial_params, architecture, first) if start is None else lambda _: start.params
     loss = partial(objective.batch_loss, architecture, weights)
-    trained = loop.train(init, loss, examples, settings, values["seeds"], folder / "checkpoints", progress_bar=progress_bar)
+    trained = loop.train(
+        init, loss, examples, settings, values["seeds"], folder / "checkpoints", progress_bar=progress_bar
+    )
     final = np.nan_to_num(trained.history["loss"][:, -max(settings.steps // 10, 1) :], nan=np.inf)
     chosen = int(np.median(final, axis=1).argmin())
     save_models(folder / runs.WEIGHTS_FILE, architecture, trained.params, trained.seeds, chosen)
     runs.save_metrics(folder / runs.METRICS_FILE, trained.history, trained.seeds)
-    facts.append(f"Seed {trained.seeds[chosen]} ended with the lowest training loss, and is the one that --model loads.")
+    facts.append(
+        f"Seed {trained.seeds[chosen]} ended with the lowest training loss, and is the one that --model loads."
+    )
     if trained.skipped.any():
         facts.append(f"Steps skipped for a loss that was not finite, by seed: {trained.skipped.tolist()}.")
 
-    models = [Model(architecture, jax.tree.map(lambda leaf, k=k: leaf[k], trained.params)) for k in range(len(trained.seeds))]
-    rows = [{"seed": seed} | row for seed, model in zip(trained.seeds, models, strict=True) for row in _evaluate(model, held)]
+    models = [
+        Model(architecture, jax.tree.map(lambda leaf, k=k: leaf[k], trained.params)) for k in range(len(trained.seeds))
+    ]
+    rows = [
+        {"seed": seed} | row
+        for seed, model in zip(trained.seeds, models, strict=True)
+        for row in _evaluate(model, held)
+    ]
     run = Run(folder, facts, pd.DataFrame(rows), models[chosen])
     write_table(folder / "scores.csv", run.scores)
     write_atomically(folder / "report.html", _report(run, trained, held[0]).encode())
@@ -136,7 +152,7 @@ def _own_windows(data: dict[str, Any]) -> tuple[list[Held], int]:
             found.append(Held("own", replace(pending.window, samples=None), pending.prepared(), None))
         if len(found) >= data["windows"]:
             break
-    kinds = [(each.window.channels, each.prepared.spectrum.cells.count.shape) for each in found]
+    kinds = [(each.window.channels, each.prepared.spectrum.cells.bins.shape) for each in found]
     usual = Counter(kinds).most_common(1)
     found = [each for each, kind in zip(found, kinds, strict=True) if kind == usual[0][0]]
     if len(found) < 2:
@@ -149,13 +165,17 @@ def _own_data(found: list[Held], passed_over: int, teacher: Model | None, refine
     cut = len(found) - max(round(HELD_OUT * len(found)), 1)
     examples = corpus.stack(list(corpus.examples((each.prepared for each in found[:cut]), teacher, refine)))
     facts = [
-        f"Trained on {cut} unlabelled windows of your records. They have no known modes, so the last {len(found) - cut} "
+        f"Trained on {cut} of your windows. They have no known modes, so the last {len(found) - cut} "
         "score how well the network alone agrees with refinement started from the shipped weights."
     ]
     if passed_over:
-        facts.append(f"Passed over {passed_over} windows or files that were unusable, or had other channels or another length.")
+        facts.append(
+            f"Passed over {passed_over} windows or files that were unusable, or had other channels or another length."
+        )
     held = found[cut:]
-    references = [_mode_set(each, fit) for each, fit in zip(held, _identify(load_model(), held, "refined"), strict=True)]
+    references = [
+        _mode_set(each, fit) for each, fit in zip(held, _identify(load_model(), held, "refined"), strict=True)
+    ]
     return {"own": examples}, [each._replace(truth=truth) for each, truth in zip(held, references, strict=True)], facts
 
 
@@ -167,7 +187,9 @@ def _mode_set(held: Held, found: Identified) -> ModeSet:
     spectrum = held.prepared.spectrum
     modes = [each for each in tables.in_band(found, spectrum) if not each.reason]
     shapes = np.reshape([each.shape * spectrum.unit for each in modes], (len(modes), len(spectrum.unit)))
-    return ModeSet(np.array([each.frequency for each in modes]), np.array([each.damping_ratio for each in modes]), shapes)
+    return ModeSet(
+        np.array([each.frequency for each in modes]), np.array([each.damping_ratio for each in modes]), shapes
+    )
 
 
 def _evaluate(model: Model, held: list[Held]) -> Iterator[dict[str, Any]]:
@@ -181,15 +203,21 @@ def _evaluate(model: Model, held: list[Held]) -> Iterator[dict[str, Any]]:
 def _report(run: Run, trained: loop.Trained, example: Held) -> str:
     window, spectrum = example.window, example.prepared.spectrum
     found = _identify(run.model, [example], "refined")[0]
-    modes, candidates, _ = tables.frames(tables.analysed(window, spectrum, found), [each.name for each in window.channels])
+    modes, candidates, _ = tables.frames(
+        tables.analysed(window, spectrum, found), [each.name for each in window.channels]
+    )
     terms = ("loss", "reconstruction", "agreement", "anchor", "smoothness", "distinctness")
-    curves = figures.losses_figure({name: trained.history[name] for name in terms if name in trained.history}, trained.seeds)
-    note = "Mean ± standard deviation over seeds. Errors are medians, and a dash means that over half the modes were missed."
+    curves = figures.losses_figure(
+        {name: trained.history[name] for name in terms if name in trained.history}, trained.seeds
+    )
+    note = "Mean ± standard deviation over seeds. Errors are medians; a dash means that over half were missed."
     sections = [
         Section("", run.facts),
         Section("Scores on held-out windows", [note], [], run.mean_scores()),
         Section("Training", [], [curves]),
-        window_section(Detail(window.source, window.start, window.channels, spectrum, found.outcomes), modes, candidates),
+        window_section(
+            Detail(window.source, window.start, window.channels, spectrum, found.outcomes), modes, candidates
+        ),
         Section("Each seed", [], [], run.scores),
     ]
     return render(f"Training run {run.folder.name}", sections)

@@ -4,13 +4,14 @@ A band holds one cluster of modes, projected on as many directions as it has roo
 the background is near the identity. Parameters are scaled so that a change of 1 is a large step for each.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from vivjax.arrays import AnyArray
 from vivjax.modal.decoder import Loads, Modes, Terms, correlated_terms, pack, with_leakage
 from vivjax.modal.rotor import BROADENING
 
@@ -23,42 +24,44 @@ COHERENCE_SPREAD = 0.25  # Between the modal forces of the broadband load.
 DIRECT_SPREAD = 0.12
 ORDER_SPREAD = 1.5  # Of the log of an order's amplitude over the broadband load's.
 ORDER_COHERENCE_SPREAD = 0.7
-BROAD_SPREAD=1.5
-BROAD_MEAN=np.array([0.,0,-1,-1])
+ORDER_DIRECT_SPREAD = 2.0
+BROADENING_SPREAD = 1.5
+USUAL_BROADENING = np.array([0, 0, -1, -1], np.float32)  # Log weights of an order's copies.
+BACKGROUND_SCALE = 0.4
 NOISE_FLOOR = 1e-3  # Added to the data and the model alike, so that noise-free records stay positive definite.
 
 
 class Band(NamedTuple):
-    """Everything that a fit reads. Frequencies are in bins; padding cells have a count of zero."""
+    """Everything that a fit reads. Frequencies are in bins; padding cells have no bins."""
 
-    csd: Float[Array, "direction direction cell"]
-    count: Float[Array, " cell"]
-    frequency: Float[Array, " cell"]
-    middle: Float[Array, ""]
-    half_span: Float[Array, ""]
-    step: Float[Array, ""]  # The change of frequency that a parameter change of 1 makes.
-    slope: Float[Array, ""]  # The expected power of frequency in the load spectrum.
-    metric: Float[Array, "direction direction"]  # Inner product of two shapes over the channels.
-    combs: Float[Array, "order width cell"]  # The rotor orders in the band; all zero for an empty place.
+    csd: Float[AnyArray, "direction direction cell"]
+    bins: Float[AnyArray, " cell"]
+    frequency: Float[AnyArray, " cell"]
+    middle: Float[AnyArray, ""]
+    half_span: Float[AnyArray, ""]
+    step: Float[AnyArray, ""]  # The change of frequency that a parameter change of 1 makes.
+    slope: Float[AnyArray, ""]  # The expected power of frequency in the load spectrum.
+    metric: Float[AnyArray, "direction direction"]  # Inner product of two shapes over the channels.
+    combs: Float[AnyArray, "order width cell"]  # The rotor orders in the band; all zero for an empty place.
 
 
 class Spectral(NamedTuple):
     """Parameters of the decoder's spectra."""
 
-    frequency: Float[Array, " mode"]
-    log_damping: Float[Array, " mode"]
-    slope: Float[Array, ""]
-    background_trend: Float[Array, "3"]
-    broadening: Float[Array, "order width"]  # Log weights of each order's copies.
+    frequency: Float[AnyArray, " mode"]
+    log_damping: Float[AnyArray, " mode"]
+    slope: Float[AnyArray, ""]
+    background_trend: Float[AnyArray, "3"]
+    broadening: Float[AnyArray, "order width"]  # Log weights of each order's copies.
 
 
 class Spatial(NamedTuple):
     """Parameters of the decoder's matrices. Triangles are stored as in `_triangle`."""
 
-    shapes: Float[Array, "2 mode direction"]  # Real and imaginary parts.
-    forces: Float[Array, "load mode mode"]
-    direct: Float[Array, "direction mode"]
-    background: Float[Array, "2+order direction direction"]
+    shapes: Float[AnyArray, "2 mode direction"]  # Real and imaginary parts.
+    forces: Float[AnyArray, "load mode mode"]
+    direct: Float[AnyArray, "direction mode"]
+    background: Float[AnyArray, "2+order direction direction"]
 
 
 class Parameters(NamedTuple):
@@ -68,11 +71,19 @@ class Parameters(NamedTuple):
 
 def blank(modes: int, directions: int, orders: int) -> Parameters:
     """Parameters for a band with nothing in it but background."""
-    zeros = lambda *shape: np.zeros(shape, np.float32)  # noqa: E731
+
+    def zeros(*shape: int) -> Any:
+        return np.zeros(shape, np.float32)
+
     shapes = zeros(2, modes, directions)
     shapes[0, :, 0] = 1
     spectral = Spectral(zeros(modes), zeros(modes), zeros(), zeros(3), zeros(orders, len(BROADENING)))
-    return Parameters(spectral, Spatial(shapes, zeros(1 + orders, modes, modes), zeros(directions, modes), zeros(2 + orders, directions, directions)))
+    return Parameters(
+        spectral,
+        Spatial(
+            shapes, zeros(1 + orders, modes, modes), zeros(directions, modes), zeros(2 + orders, directions, directions)
+        ),
+    )
 
 
 def modes_of(parameters: Parameters, band: Band) -> Modes:
@@ -92,14 +103,25 @@ def _triangle(stored: Array) -> Array:
     return real * length[..., None] + 1j * (imaginary * length[..., None])
 
 
+def stored(matrices: np.ndarray) -> np.ndarray:
+    """The parameters of background matrices."""
+    factor = np.linalg.cholesky(matrices / BACKGROUND_SCALE)
+    below = np.tril(factor / np.diagonal(factor, axis1=1, axis2=2)[:, :, None], -1)
+    below /= np.maximum(np.linalg.norm(below, axis=2, keepdims=True) / 3, 1)
+    log_length = np.log(np.linalg.norm(factor, axis=2))
+    return (below.real + below.imag.swapaxes(1, 2) + log_length[:, None] * np.eye(matrices.shape[1])).astype(np.float32)
+
+
 def loads_of(parameters: Parameters, band: Band, active: Float[Array, " mode"]) -> Loads:
     tilt = (band.frequency / band.middle) ** (band.slope + 2 * parameters.spectral.slope)
-    combs = (jax.nn.softmax(parameters.spectral.broadening + BROAD_MEAN)[:, :, None] * band.combs).sum(1)
+    combs = (jax.nn.softmax(parameters.spectral.broadening + USUAL_BROADENING)[:, :, None] * band.combs).sum(1)
     forces, direct = parameters.spatial.forces, parameters.spatial.direct
     is_wind = (np.arange(len(forces)) == 0)[:, None, None]
     # The size of an order's force on a mode is stored relative to the broadband load's.
     to_modes = _triangle(forces + forces[0] * (~is_wind * np.eye(len(active), dtype=np.float32)))
-    return Loads(tilt * jnp.concatenate([jnp.ones_like(tilt)[None], combs]), to_modes * active[:, None], is_wind * direct)
+    return Loads(
+        tilt * jnp.concatenate([jnp.ones_like(tilt)[None], combs]), to_modes * active[:, None], is_wind * direct
+    )
 
 
 def terms_of(parameters: Parameters, band: Band, active: Float[Array, " mode"]) -> tuple[Terms, Terms]:
@@ -114,21 +136,31 @@ def terms_of(parameters: Parameters, band: Band, active: Float[Array, " mode"]) 
     position = (band.frequency - band.middle) / band.half_span
     trends = jnp.stack([-(0.7 + falling) * position, (0.7 + rising) * position]) + curvature * position**2
     factor = _triangle(parameters.spatial.background)
-    matrices = 0.4 * pack((factor[:, :, None, :] * factor.conj()[:, None, :, :]).sum(-1))
+    matrices = BACKGROUND_SCALE * pack((factor[:, :, None, :] * factor.conj()[:, None, :, :]).sum(-1))
     floor = NOISE_FLOOR * jnp.eye(len(band.csd))[None]
-    return modal, Terms(jnp.concatenate([jnp.exp(trends), loads.spectra[1:], jnp.ones_like(position)[None]]), jnp.concatenate([matrices, floor]))
+    return modal, Terms(
+        jnp.concatenate([jnp.exp(trends), loads.spectra[1:], jnp.ones_like(position)[None]]),
+        jnp.concatenate([matrices, floor]),
+    )
 
 
 def prior_precision(parameters: Parameters, band: Band, active: Float[Array, " mode"]) -> Parameters:
     """1 / variance of each parameter's zero-mean Gaussian prior. Those of inactive modes are free and unused."""
     modes, directions = parameters.spatial.shapes.shape[1:]
     spectral = Spectral(
-        active * (band.step / band.half_span) ** 2, active / LOG_DAMPING_SPREAD**2, jnp.array(1.0), jnp.array([0.5, 0.5, 4.0]),
-        jnp.full_like(parameters.spectral.broadening, 1 / BROAD_SPREAD**2),
+        active * (band.step / band.half_span) ** 2,
+        active / LOG_DAMPING_SPREAD**2,
+        jnp.array(1.0),
+        jnp.array([0.5, 0.5, 4.0]),
+        jnp.full_like(parameters.spectral.broadening, 1 / BROADENING_SPREAD**2),
     )
     orders = len(band.combs)
-    forces = [np.where(np.eye(modes), 4, COHERENCE_SPREAD)] + orders * [np.where(np.eye(modes), ORDER_SPREAD, ORDER_COHERENCE_SPREAD)]
-    background = 2 * [np.ones((directions, directions))] + orders * [np.full((directions, directions), ORDER_SPREAD)]
+    forces = [np.where(np.eye(modes), 4, COHERENCE_SPREAD)] + orders * [
+        np.where(np.eye(modes), ORDER_SPREAD, ORDER_COHERENCE_SPREAD)
+    ]
+    background = 2 * [np.ones((directions, directions))] + orders * [
+        np.full((directions, directions), ORDER_DIRECT_SPREAD)
+    ]
     spatial = Spatial(
         jnp.array([0.0, 1 / IMAGINARY_SPREAD**2])[:, None, None] * active[:, None] * jnp.ones(directions),
         active[:, None] * active / np.array(forces) ** 2,

@@ -1,22 +1,18 @@
 """Cut a spectrum into small fitting problems: a band round each cluster of modes, on a few directions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Complex, Float, Int
+from jaxtyping import Bool, Complex, Float, Int
 
-from vivjax.modal import band_model
+from vivjax.modal import band_model, orders
 from vivjax.modal.band_model import NOISE_FLOOR, TYPICAL_DAMPING, Band, Parameters
-from vivjax.modal.rotor import BROADENING, Rotor
 from vivjax.modal.spectra import FIRST_BIN
 from vivjax.modal.spectrum import Spectrum
 
 MOST_MODES = 4  # In one band.
 CELLS = 64
-RW,RF,RB,RM=15,.33,90,.55
-ORDERS = 3  # Rotor orders in one band.
-ORDER_POWER = 0.3  # An order is expected to hold as much power as a band of broadband load this wide, over 1P.
 
 
 class Guess(NamedTuple):
@@ -44,6 +40,7 @@ class Projection:
     lift: Float[np.ndarray, "channel direction"]
     background: Float[np.ndarray, "channel channel"]
     orders: list[int]
+    explaining: Float[np.ndarray, "order direction direction"]  # See `handed_over`.
 
 
 def clusters(guesses: list[Guess]) -> list[list[Guess]]:
@@ -61,12 +58,17 @@ def clusters(guesses: list[Guess]) -> list[list[Guess]]:
     return clusters(guesses[: widest + 1]) + clusters(guesses[widest + 1 :])
 
 
-def limits(cluster: list[Guess], others: list[Guess], stop: int) -> tuple[int, int]:
-    """The bins of a cluster's band: wide enough to show the background, but clear of other modes' peaks."""
-    reach = [min(max(RW * guess.half_width, RF * guess.frequency, RB), RM * guess.frequency) for guess in cluster]
-    low = min(guess.frequency - each for guess, each in zip(cluster, reach, strict=True))
-    high = max(guess.frequency + each for guess, each in zip(cluster, reach, strict=True))
-    first, last = min(guess.frequency for guess in cluster), max(guess.frequency for guess in cluster)
+def limits(spectrum: Spectrum, cluster: list[Guess], others: list[Guess]) -> tuple[int, int]:
+    """The bins of a cluster's band: clear of other modes' peaks, but otherwise wide.
+
+    A narrow band cannot tell a sloping load from a shift of frequency, nor a weak mode from its background.
+    """
+    stop, rotor = spectrum.edges[-1], spectrum.rotor
+    frequency, width = np.array([(guess.frequency, guess.half_width) for guess in cluster]).T
+    few_orders = 1.2 * rotor.blades * rotor.rate if rotor else np.inf
+    reach = np.minimum(np.maximum(15 * width, 0.33 * frequency), few_orders)
+    reach = np.minimum(np.maximum(reach, np.maximum(8 * width, 90)), 0.55 * frequency)
+    low, high, first, last = (frequency - reach).min(), (frequency + reach).max(), frequency.min(), frequency.max()
     for other in others:
         skirt = 1.5 * other.half_width * np.sqrt(max(other.height - 0.5, 0))
         if other.frequency < first:
@@ -80,35 +82,63 @@ def limits(cluster: list[Guess], others: list[Guess], stop: int) -> tuple[int, i
 def project(spectrum: Spectrum, cluster: list[Guess], low: int, high: int) -> Projection:
     """Set up the fit of `cluster` on the bins from `low` to `high`."""
     coefficients = spectrum.coefficients[low:high].astype(complex)
-    frequency, width = np.array([(guess.frequency, guess.half_width) for guess in cluster]).T
+    frequency, width, height = np.array([(guess.frequency, guess.half_width, guess.height) for guess in cluster]).T
     distance = np.abs(np.arange(low, high) - frequency[:, None])
     resonance = 1 / (1 + (distance / width[:, None]) ** 2)
-    height = np.array([guess.height for guess in cluster])
-    room = max(len(cluster), 2)
     background = _background(coefficients, 1 / (1 + np.minimum(height, 100) @ resonance))
-    analysis = _directions(coefficients, background, resonance, min(room, coefficients.shape[1]))
+    analysis = _directions(coefficients, background, resonance, min(max(len(cluster), 2), coefficients.shape[1]))
     projected, lift = coefficients @ analysis, background @ analysis
-    orders, combs = _orders(spectrum.rotor, projected, low, high)
-    edges = low + _cell_edges((1 / (distance + 2 * width[:, None])).sum(0) + 0.5 * combs[:, :2].sum((0, 1)))
-    if spectrum.rotor:
-        combs *= ORDER_POWER * spectrum.rotor.rate
-    middle, step = frequency.mean(), max(width.max(), 1.0)
-    load = 1 + combs.mean(1).sum(0)
-    csd, count, centre, combs = _cells(projected, combs, edges)
-    values = csd, count, centre, middle, (high - low) / 2, step, 2 * spectrum.order - 1, lift.T @ lift / (lift**2).sum(), combs
+
+    chosen = orders.choose(spectrum.rotor, projected, low, high)
+    lines = chosen.combs[:, :2].sum((0, 1))
+    edges = low + _cell_edges((1 / (distance + 2 * width[:, None])).sum(0) + 2 * lines / (lines.sum() + 10))
+    csd, count, centre, combs = _cells(projected, chosen.combs, edges)
+    scales = frequency.mean(), (high - low) / 2, max(width.max(), 1.0), 2 * spectrum.order - 1
+    values = csd, count, centre, *scales, lift.T @ lift / (lift**2).sum(), combs
     band = Band(*(np.asarray(value, np.float32) for value in values))
 
-    start = band_model.blank(room, analysis.shape[1], len(combs))
-    shapes = np.array([guess.shape for guess in cluster]) @ analysis
-    shapes /= np.linalg.norm(shapes, axis=1, keepdims=True) + 1e-30
+    start = _start(band, cluster, np.array([guess.shape for guess in cluster]) @ analysis)
+    explaining = band_model.stored(orders.explaining(chosen, projected))
+    projection = Projection(band, start, edges, projected, lift, background, chosen.number, explaining)
+    return replace(
+        projection, start=handed_over(projection, start, np.asarray(~overlapping(band, frequency, width).any(0)))
+    )
+
+
+def _start(band: Band, cluster: list[Guess], shapes: Float[np.ndarray, "mode direction"]) -> Parameters:
+    """The guesses as parameters, each with the height that fits the CSD along its shape."""
+    frequency, width = np.array([(guess.frequency, guess.half_width) for guess in cluster]).T
+    shapes = shapes / (np.linalg.norm(shapes, axis=1, keepdims=True) + 1e-30)
     dual = np.linalg.solve(shapes @ shapes.T + 0.1 * np.eye(len(cluster)), 1.1 * shapes)
-    peak = ((np.abs(projected @ dual.T).T ** 2 - 0.5) * (resonance / load) ** 2 / load).sum(1) / ((resonance / load) ** 2 * resonance).sum(1)
-    held = np.arange(len(cluster))
-    start.spectral.frequency[held] = (frequency - middle) / step
+    resonance, load = _resonance(band, frequency, width), 1 + band.combs.mean(1).sum(0)
+    weight = band.bins * (resonance / load) ** 2
+    power = np.einsum("mi,ijc,mj->mc", dual, band.csd, dual) - 0.5
+    peak = (weight * power / load).sum(1) / (weight * resonance).sum(1)
+
+    start, held = band_model.blank(max(len(cluster), 2), len(band.csd), len(band.combs)), np.arange(len(cluster))
+    start.spectral.frequency[held] = (frequency - band.middle) / band.step
     start.spectral.log_damping[held] = np.log([guess.damping_ratio / TYPICAL_DAMPING for guess in cluster])
-    start.spatial.shapes[0, held] = shapes
+    start.spatial.shapes[0, held] = shapes + 1e-6
     start.spatial.forces[0, held, held] = 0.5 * np.log(np.maximum(peak, 0.5))
-    return Projection(band, start, edges, projected, lift, background, orders)
+    return start
+
+
+def _resonance(band: Band, frequency: np.ndarray, half_width: np.ndarray) -> Float[np.ndarray, "mode cell"]:
+    return 1 / (1 + ((band.frequency - frequency[:, None]) / half_width[:, None]) ** 2)
+
+
+def overlapping(band: Band, frequency: np.ndarray, half_width: np.ndarray) -> Bool[np.ndarray, "mode order"]:
+    """Whether each resonance lies on each of the band's rotor orders."""
+    resonance, comb = _resonance(band, frequency, half_width + 1), band.combs[:, 1]
+    norms = np.sqrt(np.outer(resonance**2 @ band.bins, comb**2 @ band.bins))
+    return (resonance * band.bins) @ comb.T > 0.45 * norms
+
+
+def handed_over(projection: Projection, parameters: Parameters, heirs: Bool[np.ndarray, " order"]) -> Parameters:
+    """Parameters in which the orders `heirs` start by explaining all the power under them."""
+    background = np.array(parameters.spatial.background)
+    background[2:][heirs] = projection.explaining[heirs]
+    return parameters._replace(spatial=parameters.spatial._replace(background=background))
 
 
 def _background(coefficients: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -116,7 +146,9 @@ def _background(coefficients: np.ndarray, weight: np.ndarray) -> np.ndarray:
     mean = ((coefficients.T * (weight / weight.sum())) @ coefficients.conj()).real
     values = np.linalg.eigvalsh(mean)
     bins = weight.sum() ** 2 / (weight @ weight)
-    return mean + (len(mean) / bins * values[(len(mean) - 1) // 2] + 1e-7 * values[-1]) * np.eye(len(mean))
+    return mean + (
+        len(mean) * max(len(mean) / 8, 1) / bins * values[(len(mean) - 1) // 2] + 1e-7 * values[-1]
+    ) * np.eye(len(mean))
 
 
 def _directions(coefficients: np.ndarray, background: np.ndarray, resonance: np.ndarray, count: int) -> np.ndarray:
@@ -125,26 +157,6 @@ def _directions(coefficients: np.ndarray, background: np.ndarray, resonance: np.
     inverse = np.linalg.inv(np.linalg.cholesky(background))
     peaks = inverse @ ((coefficients.T * weight) @ coefficients.conj()).real @ inverse.T
     return inverse.T @ np.linalg.eigh(peaks)[1][:, ::-1][:, :count]
-
-
-def _orders(rotor: Rotor | None, projected: np.ndarray, low: int, high: int) -> tuple[list[int], np.ndarray]:
-    """The rotor orders to model, and their combs: those whose fine structure shows, and the lowest main ones."""
-    if rotor is None:
-        return [], np.zeros((0, len(BROADENING), high - low))
-    log_power = np.log((np.abs(projected) ** 2).sum(1) + 1e-12)
-    scores = {}
-    for order in rotor.orders_near(low, high)[:40]:
-        comb = rotor.comb(order, low, high)
-        pattern = comb[0] - comb[1] - (comb[0] - comb[1]).mean()
-        shows = pattern @ log_power / (0.8 * np.linalg.norm(pattern) + 1e-3)
-        score = shows + 6 * comb[2].sum() ** 0.25 - np.log(order) / 2 if rotor.is_main(order) else shows - 3
-        if score > 0:
-            scores[order] = score
-    orders = sorted(sorted(scores, key=lambda order: -scores[order])[:ORDERS])
-    combs = np.zeros((ORDERS if orders else 0, len(BROADENING), high - low))
-    for row, order in enumerate(orders):
-        combs[row] = rotor.comb(order, low, high)
-    return orders, combs
 
 
 def _cell_edges(density: np.ndarray) -> np.ndarray:

@@ -8,7 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def on_cpu() -> bool:
@@ -43,14 +44,16 @@ def batched(function: Callable[[Item], Result], items: Item, count: jax.Array) -
 
     size = len(jax.tree.leaves(items)[0])
     shapes = function.eval_shape(jax.tree.map(lambda leaf: jnp.asarray(leaf)[0], items))
-    return jax.lax.fori_loop(0, count, one, jax.tree.map(lambda leaf: jnp.zeros((size, *leaf.shape), leaf.dtype), shapes))
+    return jax.lax.fori_loop(
+        0, count, one, jax.tree.map(lambda leaf: jnp.zeros((size, *leaf.shape), leaf.dtype), shapes)
+    )
 
 
 def run_batched(function: Callable[[Item, Any], Result], items: Sequence[Item]) -> list[Result]:
     """Call `function(stacked items, count)` on batches of items of equal shapes, and return NumPy results in order."""
     if not items:
         return []
-    structure = jax.tree.structure(items[0])
+    structure: Any = jax.tree.structure(items[0])
     flat = [jax.tree.leaves(item) for item in items]
     alike = defaultdict(list)
     for index, leaves in enumerate(flat):

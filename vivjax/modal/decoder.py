@@ -15,15 +15,17 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Complex, Float
 
+from vivjax.arrays import AnyArray
+
 HIGHEST = "highest"  # Accelerators multiply in reduced precision by default, which a likelihood cannot bear.
 
 
 class Modes(NamedTuple):
     """Frequencies may be in any unit, as long as the decoder's are in the same one."""
 
-    frequency: Float[Array, " mode"]
-    damping_ratio: Float[Array, " mode"]
-    shapes: Complex[Array, "mode channel"]
+    frequency: Float[AnyArray, " mode"]
+    damping_ratio: Float[AnyArray, " mode"]
+    shapes: Complex[AnyArray, "mode channel"]
 
 
 class Loads(NamedTuple):

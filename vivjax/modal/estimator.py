@@ -10,7 +10,7 @@ them, message passing over the sensors, and heads. They differ in their slots.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import flax.linen as nn
 import jax
@@ -18,6 +18,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from vivjax.arrays import AnyArray
 from vivjax.modal import slots as local
 from vivjax.modal.decoder import Modes
 from vivjax.modal.graph import Layout, MessagePassing
@@ -41,9 +42,9 @@ class Inputs(NamedTuple):
 
     cells: Cells
     layout: Layout
-    comb: Float[Array, "cell kind"]
-    rpm: Float[Array, ""]
-    duration_s: Float[Array, ""]
+    comb: Float[AnyArray, "cell kind"]
+    rpm: Float[AnyArray, ""]
+    duration_s: Float[AnyArray, ""]
 
 
 class Estimate(NamedTuple):
@@ -65,12 +66,19 @@ class Estimate(NamedTuple):
 
 
 def inputs_of(spectrum: Spectrum, layout: Layout) -> Inputs:
-    rotor, size = spectrum.rotor, len(spectrum.cells.count)
+    rotor, size = spectrum.rotor, len(spectrum.cells.bins)
     comb = np.zeros((size, 3), np.float32)
     if rotor:
         comb[: len(spectrum.edges) - 1] = rotor.mask(spectrum.edges)
     rpm = 60 * rotor.rate / spectrum.duration_s if rotor else 0
-    return Inputs(spectrum.cells, layout, comb, np.asarray(rpm, np.float32), np.asarray(spectrum.duration_s, np.float32))
+    return Inputs(
+        spectrum.cells, layout, comb, np.asarray(rpm, np.float32), np.asarray(spectrum.duration_s, np.float32)
+    )
+
+
+def estimate(architecture: Architecture, params: Any, inputs: Inputs) -> Estimate:
+    """Apply the `Estimator` to one window."""
+    return cast(Estimate, Estimator(architecture).apply(params, inputs))
 
 
 def sharpened_mean(place: Float[Array, "slot place"], log_belief: Float[Array, "slot place"]) -> Float[Array, " slot"]:
@@ -103,10 +111,10 @@ class Estimator(nn.Module):
         comb = jnp.sqrt(inputs.comb)
         context = EvidencePathway(shape.width)(jnp.concatenate([view.features, comb], axis=1))
         peak_logit, log_width, log_background, *orders = nn.Dense(5, kernel_init=_small, name="cell_head")(context).T
-        peak_logit = jnp.where(cells.count > 0, peak_logit - 3, -30.0)
+        peak_logit = jnp.where(cells.bins > 0, peak_logit - 3, -30.0)
         log_width = jnp.clip(log_width + 0.5, -2, 3)
         lines = [local_mean(inputs.comb[:, 0], jnp.ones(len(comb)), width) for width in (0.8, 4.0)]
-        rotor_load = sum(jnp.exp(jnp.minimum(2 * each, 10)) * line for each, line in zip(orders, lines, strict=True))
+        rotor_load = (jnp.exp(jnp.minimum(2 * jnp.stack(orders), 10)) * jnp.stack(lines)).sum(0)
 
         if shape.slot_bands_hz:
             opened = self._open_global(inputs, view, context)
@@ -132,7 +140,9 @@ class Estimator(nn.Module):
             shapes = (1 + first) * opened.slots.shapes + second * direction + 0j
             presence_logit -= 2
             width = damping / local.relative_width(cells, cell)
-            presence = local.without_repeats(nn.sigmoid(presence_logit) * (cells.count[cell] > 0), position, width, opened.slots)
+            presence = local.without_repeats(
+                nn.sigmoid(presence_logit) * (cells.bins[cell] > 0), position, width, opened.slots
+            )
         shapes /= jnp.sqrt((shapes.real**2 + shapes.imag**2).sum(1, keepdims=True) + 1e-12)
         proposals = Proposals(Modes(local.frequency_at(cells, position), damping, shapes), presence, height)
         return Estimate(
@@ -140,22 +150,26 @@ class Estimator(nn.Module):
             direction, peak_logit, log_width, log_background, rotor_load, view,
         )  # fmt: skip
 
-    def _open_local(self, cells: Cells, view: Survey, context: Array, comb: Array, peak_logit: Array, log_width: Array) -> _Opened:
+    def _open_local(
+        self, cells: Cells, view: Survey, context: Array, comb: Array, peak_logit: Array, log_width: Array
+    ) -> _Opened:
         cell = local.strongest_peaks(jax.lax.stop_gradient(peak_logit))[1]
         width = jnp.exp(jax.lax.stop_gradient(log_width)[cell])
         slots = local.open_slots(cells, view, cell, width)
         each = len(slots.cell) // len(cell)
         place = slots.cell[:, None] + OFFSETS
-        prominence = jnp.log(slots.spectrum + 0.3) * (slots.count > 0)
+        prominence = jnp.log(slots.spectrum + 0.3) * (slots.bins > 0)
         together = jnp.repeat(slots.spectrum.reshape(len(cell), each, -1).sum(1), each, axis=0)
-        siblings = jnp.log((together - slots.spectrum).clip(0) / max(each - 1, 1) + 0.3) * (slots.count > 0)
+        siblings = jnp.log((together - slots.spectrum).clip(0) / max(each - 1, 1) + 0.3) * (slots.bins > 0)
         gain = jnp.arcsinh(local.resonance_fits(slots)[0] / 4)
         combs = comb[jnp.clip(place, 0, len(comb) - 1), 0]
         level = prominence.max(1, keepdims=True)
         parts = [prominence / 2, siblings / 2, slots.spectrum / (slots.spectrum.max(1, keepdims=True) + 1), gain / 3,
                  (gain - gain.max(1, keepdims=True)).clip(-1), combs, level / 2, context[slots.cell]]  # fmt: skip
         hidden = nn.relu(nn.Dense(2 * self.architecture.features, name="read_1")(jnp.concatenate(parts, axis=1)))
-        hidden += nn.relu(nn.Dense(2 * self.architecture.features, name="read_2")(nn.LayerNorm(name="read_norm")(hidden)))
+        hidden += nn.relu(
+            nn.Dense(2 * self.architecture.features, name="read_2")(nn.LayerNorm(name="read_norm")(hidden))
+        )
         state = nn.Dense(self.architecture.features, name="read_3")(hidden)
         stride = SpectralEncoder.STRIDE
         patch = np.arange(0, len(comb), stride) + (stride - 1) / 2
@@ -168,8 +182,8 @@ class Estimator(nn.Module):
     def _open_global(self, inputs: Inputs, view: Survey, context: Array) -> _Opened:
         cells, shape = inputs.cells, self.architecture
         low, high = np.array(shape.slot_bands_hz).T[:, :, None] * inputs.duration_s
-        allowed = (cells.centre >= low) & (cells.centre <= high) & (cells.count > 0)
-        power = local_mean(jnp.einsum("fii->f", view.white), cells.count, 1.0) / view.white.shape[1]
+        allowed = (cells.centre >= low) & (cells.centre <= high) & (cells.bins > 0)
+        power = local_mean(jnp.einsum("fii->f", view.white), cells.bins, 1.0) / view.white.shape[1]
         prominence = jnp.broadcast_to(jnp.log(power + 0.3), allowed.shape)
         logits = jnp.where(allowed, prominence + nn.Dense(len(allowed), name="place_head")(context).T, -1e4)
         identity = self.param("slot_identity", nn.initializers.normal(1.0), (len(allowed), shape.features))
@@ -177,7 +191,9 @@ class Estimator(nn.Module):
         patches = len(context) // SpectralEncoder.STRIDE
         pooling = jax.nn.softmax(logits).reshape(len(allowed), patches, -1).sum(-1)
         place = jnp.broadcast_to(jnp.arange(len(context), dtype=jnp.float32), allowed.shape)
-        return _Opened(state, pooling, jnp.zeros((view.white.shape[1], len(allowed), 0)), place, prominence, logits, None)
+        return _Opened(
+            state, pooling, jnp.zeros((view.white.shape[1], len(allowed), 0)), place, prominence, logits, None
+        )
 
     def _pass_messages(self, layout: Layout, view: Survey, opened: _Opened) -> tuple[Array, Array]:
         """Features of each channel and of the whole graph, for every slot."""
@@ -189,7 +205,9 @@ class Estimator(nn.Module):
         state = opened.state
         for _ in range(shape.rounds):
             nodes, state = MessagePassing(shape.messages)(nodes, state, layout)
-        from_node = jnp.einsum("nc,nsf->csf", 1.0 * (layout.member > 0), nn.Dense(shape.width, name="to_channel")(nodes))
+        from_node = jnp.einsum(
+            "nc,nsf->csf", 1.0 * (layout.member > 0), nn.Dense(shape.width, name="to_channel")(nodes)
+        )
         return nn.relu(from_node + nn.Dense(shape.width, name="channel")(own)), nn.LayerNorm(name="state_norm")(state)
 
 

@@ -1,28 +1,117 @@
-"""How much log likelihood a mode must add before it is believed.
+"""When a fitted resonance is believed to be a mode, and the reason where it is not.
 
-Noise alone gives a peak with 2 * evidence near chi-square, with a degree of freedom for each channel's part of the
-shape and one for the damping. Multiplied by the number of places searched, its tail is the expected number of such
-peaks in a window: the mode's `chance`. The constants were set on simulated white noise of 1 to 64 channels.
+A mode's gain is the log likelihood that it adds. Noise alone gives a peak whose 2 * gain is near chi-square, with a
+degree of freedom for each channel's part of the shape and one for the damping. That tail, times the number of places
+searched, is the expected number of such peaks in a window: the mode's `chance`. The constants were set on simulated
+white noise of 1 to 64 channels.
 """
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
+from jaxtyping import Complex
 from scipy.special import gammaincc
 
+from vivjax.modal import readout
+from vivjax.modal.bands import Guess, Projection
+from vivjax.modal.scoring import Fit
 from vivjax.modal.spectrum import Spectrum
 
 FIRST_CHANCE = 0.005  # A window yields nothing unless one of its modes is this unlikely to be noise.
 MOST_CHANCE = 0.1  # Once a window is known to hold a structure, the others may be this likely.
 PAIR_GAP = 0.06  # A symmetric structure's modes come in pairs, so a mode's partner is sought within this much.
+PLAIN_PEAK = 12.0  # Over the background: a peak this high is not noise, whatever else it may be.
+LEAST_DAMPING, MOST_DAMPING = 0.0008, 0.2
+STEADY = 0.1  # A narrow peak whose `unsteadiness` is under this is a tone.
+WEAK, TONE, UNRESOLVED, FAILED = "weak evidence", "steady tone", "no resolved peak", "the fit failed"
 
 
-def chance(spectrum: Spectrum, evidence: float, half_width: float, bins: int, *, partner: bool = False, modes: int = 1) -> float:
-    """The expected number of noise peaks with this `evidence`, for a resonance fitted on `bins` bins.
+class Candidate(NamedTuple):
+    """A mode or, with a `reason`, something that is not one. Frequencies are in bins."""
 
-    With `modes` 2 the evidence is that of a close pair together. Peaks a few bins wide get less of the allowance:
-    noise makes many of them, and a weak one says little.
+    frequency: float
+    frequency_std: float
+    damping_ratio: float
+    damping_std: float
+    shape: Complex[np.ndarray, " channel"]
+    height: float  # Peak over background.
+    chance: float
+    reason: str = ""
+
+
+def has_partner(frequency: float, others: Sequence[float] | np.ndarray) -> bool:
+    """Whether a mode would complete a pair."""
+    return np.count_nonzero(np.abs(np.asarray(others) / frequency - 1) < PAIR_GAP) == 1
+
+
+def ample_gain(spectrum: Spectrum) -> float:
+    """A gain that passes every test, so that it need not be known exactly."""
+    return 25 + 1.5 * spectrum.coefficients.shape[1]
+
+
+def noise_chance(
+    spectrum: Spectrum, projection: Projection, gain: float, half_width: float, *, partner: bool = False, modes: int = 1
+) -> float:
+    """The expected number of noise peaks with this gain. With `modes` 2 it is the gain of a close pair together.
+
+    Peaks a few bins wide get less of the allowance: noise makes many of them, and a weak one says little.
     """
     channels = spectrum.coefficients.shape[1]
     nearby, anywhere = 2 * PAIR_GAP, np.log(spectrum.band_hz[1] / spectrum.band_hz[0]) + 1
     places = 20 * (1 + 6 / half_width) * (nearby if partner else anywhere) * (20 * nearby) ** (modes - 1)
-    overfit = 1 + 0.4 * channels / bins  # The background is estimated from the same bins.
-    return float(places * gammaincc(modes * (channels + 1) / 2, max(evidence, 0) / overfit))
+    overfit = 1 + 0.4 * channels / len(projection.projected)  # The background comes from the same bins.
+    return float(places * gammaincc(modes * (channels + 1) / 2, max(gain, 0) / overfit))
+
+
+def rotor_chance(gain: float, *, partner: bool) -> float:
+    """The same for a plain peak on a rotor order. Nothing was searched: the question is only whose peak it is."""
+    return float((0.3 if partner else 10) * gammaincc(2, max(gain, 0)))
+
+
+def unfitted(guess: Guess) -> Candidate:
+    return Candidate(guess.frequency, np.nan, guess.damping_ratio, np.nan, guess.shape, guess.height, np.nan, FAILED)
+
+
+def unsupported(projection: Projection, fit: Fit, mode: int, chance: float, on_order: np.ndarray) -> Candidate:
+    """A mode that the fit does as well without."""
+    reason = f"rotor order {projection.orders[on_order.argmax()]}P" if on_order.any() else WEAK
+    frequency, damping, shape = (part[mode] for part in fit.modes)
+    return Candidate(
+        float(frequency), np.nan, float(damping), np.nan, projection.lift @ shape, float(fit.peak[mode]), chance, reason
+    )
+
+
+def judge(spectrum: Spectrum, projection: Projection, fit: Fit, gains: dict[int, float]) -> list[Candidate]:
+    """The modes that survived pruning, with their standard deviations, and a reason for any that is no mode."""
+    if not gains:
+        return []
+    held, coordinates = np.array(sorted(gains)), readout.modal_coordinates(projection, fit)
+    frequency_std, damping_std = readout.standard_deviations(projection, fit)
+    candidates = []
+    for mode, shape in zip(held, readout.full_shapes(spectrum, projection, fit, held), strict=True):
+        frequency, damping = float(fit.modes.frequency[mode]), float(fit.modes.damping_ratio[mode])
+        half_width, chance = frequency * damping, _chance(spectrum, projection, fit, gains, mode)
+        room = min(frequency - projection.edges[0], projection.edges[-1] - frequency)
+        if room < 0.7 * half_width or damping > MOST_DAMPING:
+            reason = UNRESOLVED
+        elif damping < LEAST_DAMPING or (half_width < 1.5 and readout.unsteadiness(coordinates[mode]) < STEADY):
+            reason = TONE
+        else:
+            reason = WEAK if chance > MOST_CHANCE else ""
+        values = frequency, float(frequency_std[mode]), damping, float(damping_std[mode])
+        candidates.append(Candidate(*values, shape, float(fit.peak[mode]), chance, reason))
+    return candidates
+
+
+def _chance(spectrum: Spectrum, projection: Projection, fit: Fit, gains: dict[int, float], mode: int) -> float:
+    """A mode stands alone, or as a partner in a pair that stands together."""
+    frequency = fit.modes.frequency
+    half_width = frequency[mode] * fit.modes.damping_ratio[mode]
+    alone = noise_chance(spectrum, projection, gains[mode], half_width)
+    others = [other for other in gains if other != mode]
+    if not has_partner(frequency[mode], frequency[others]):
+        return alone
+    partner = others[np.abs(frequency[others] - frequency[mode]).argmin()]
+    together = noise_chance(spectrum, projection, gains[mode] + gains[partner], half_width, modes=2)
+    return min(alone, max(together, noise_chance(spectrum, projection, gains[mode], half_width, partner=True)))

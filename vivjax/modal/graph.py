@@ -14,12 +14,14 @@ import jraph
 import numpy as np
 from jaxtyping import Array, Float
 
+from vivjax.arrays import AnyArray
+
 
 class Layout(NamedTuple):
-    member: Float[Array, "node channel"]  # Each node's mean over its channels; a zero row pads.
-    height: Float[Array, " node"]  # From 0 to 1; 0 where unknown.
-    linked: Float[Array, " node"]  # 1 where an edge joins the node to the next one up.
-    vertical: Float[Array, " channel"]
+    member: Float[AnyArray, "node channel"]  # Each node's mean over its channels; a zero row pads.
+    height: Float[AnyArray, " node"]  # From 0 to 1; 0 where unknown.
+    linked: Float[AnyArray, " node"]  # 1 where an edge joins the node to the next one up.
+    vertical: Float[AnyArray, " channel"]
 
 
 def layout_of(heights_m: Sequence[float | None], directions: Sequence[str | None], nodes: int = 0) -> Layout:

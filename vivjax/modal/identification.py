@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from vivjax.modal.estimator import Inputs
+from vivjax.modal.evidence import WEAK, Candidate
 from vivjax.modal.propose import Model, guesses, propose
-from vivjax.modal.refine import WEAK, Candidate, Outcome, refine
+from vivjax.modal.refine import Outcome, refine
 from vivjax.modal.slots import Proposals
 from vivjax.modal.spectrum import Spectrum
 
 METHODS = ("refined", "network")
 WORTH_TESTING = 0.04  # The presence from which a proposal is refined. A wrong one costs only time.
-WORTH_TESTING_PEAK = 0.5  # The same for plain peak picking, whose presence is no probability.
+WORTH_TESTING_PEAK = 0.55  # The same for plain peak picking, whose presence is no probability.
 LIKELY = 0.35  # The presence from which the network alone reports a mode.
 
 
@@ -28,7 +29,9 @@ class Identified(NamedTuple):
         return [candidate for candidate in self.candidates if not candidate.reason]
 
 
-def find_modes(model: Model | None, spectra: Sequence[Spectrum], inputs: Sequence[Inputs], method: str = "refined") -> list[Identified]:
+def find_modes(
+    model: Model | None, spectra: Sequence[Spectrum], inputs: Sequence[Inputs], method: str = "refined"
+) -> list[Identified]:
     """Identify each window. With no model, refinement starts from plain peak picking."""
     pairs = list(zip(propose(model, inputs), spectra, strict=True))
     if method == "network":

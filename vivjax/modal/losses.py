@@ -1,6 +1,6 @@
 """The estimator's losses. None sees a modal label or an analytical shape: only the windows themselves."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import jax
@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float
 
+from vivjax.arrays import AnyArray
 from vivjax.modal.decoder import Modes, decode_csd, uncorrelated_terms, with_leakage
 from vivjax.modal.estimator import Estimate, Inputs
 from vivjax.modal.likelihood import whittle
@@ -30,7 +31,7 @@ class Refined(NamedTuple):
     """The modes that likelihood refinement keeps in a window, padded. They come from its samples alone."""
 
     modes: Modes
-    kept: Float[Array, " mode"]
+    kept: Float[AnyArray, " mode"]
 
 
 def reconstruction(estimate: Estimate, cells: Cells, broadening: Array, *, diagonal: bool) -> Float[Array, ""]:
@@ -49,7 +50,7 @@ def reconstruction(estimate: Estimate, cells: Cells, broadening: Array, *, diago
     measured = cells.csd.transpose(1, 2, 0)
     # A tone can stand thousands of times over the model. Cap its pull, or slots would be spent on it.
     ratio = jax.lax.stop_gradient(jnp.diagonal(measured) / jnp.diagonal(model)).mean(1)
-    count = jnp.minimum(cells.count, TRUSTED_BINS) / (1 + ratio / 10)
+    count = jnp.minimum(cells.bins, TRUSTED_BINS) / (1 + ratio / 10)
     gain = whittle(model, measured, count) - jax.lax.stop_gradient(whittle(background, measured, count))
     return gain / (count.sum() * len(identity))
 
@@ -80,8 +81,8 @@ def smoothness(estimates: Estimate, inputs: Inputs) -> Float[Array, ""]:
 
 def agreement(estimate: Estimate, cells: Cells, refined: Refined) -> dict[str, Float[Array, ""]]:
     """How far local slots are from the refined fit of the same window, part by part."""
-    index = jnp.arange(len(cells.count), dtype=jnp.float32)
-    position = jnp.interp(refined.modes.frequency, cells.centre + 1e-2 * jnp.cumsum(cells.count == 0), index)
+    index = jnp.arange(len(cells.bins), dtype=jnp.float32)
+    position = jnp.interp(refined.modes.frequency, cells.centre + 1e-2 * jnp.cumsum(cells.bins == 0), index)
     cell = jnp.round(position).astype(int)
     width = jnp.maximum(refined.modes.damping_ratio / relative_width(cells, cell), 0.2)
     bumps = refined.kept * jnp.exp(-0.5 * ((index[:, None] - position) / (0.8 + 0.4 * width)) ** 2)
@@ -112,7 +113,13 @@ def agreement(estimate: Estimate, cells: Cells, refined: Refined) -> dict[str, F
 
 
 def total(
-    estimates: Estimate, inputs: Inputs, refined: Refined | None, weights: LossWeights, progress: Array, *, diagonal: bool
+    estimates: Estimate,
+    inputs: Inputs,
+    refined: Refined | None,
+    weights: LossWeights,
+    progress: Array,
+    *,
+    diagonal: bool,
 ) -> tuple[Float[Array, ""], dict[str, Float[Array, ""]]]:
     """The weighted loss of a batch, and its terms. `progress` runs from 0 to 1 through training."""
     broadening = 1 + 3 * jnp.maximum(1 - progress / 0.3, 0)
@@ -126,8 +133,8 @@ def total(
     parts = {}
     if refined is not None:
         parts = jax.tree.map(jnp.mean, jax.vmap(agreement)(estimates, inputs.cells, refined))
-        terms["agreement"] = sum(parts.values())
-    loss = sum(weight * terms[name] for name, weight in asdict(weights).items() if weight and name in terms)
+        terms["agreement"] = jnp.stack(list(parts.values())).sum()
+    loss = jnp.stack([getattr(weights, name) * term for name, term in terms.items()]).sum()
     return loss, terms | {f"agreement_{name}": value for name, value in parts.items()}
 
 

@@ -8,6 +8,8 @@ import pandas as pd
 from jaxtyping import Float, Inexact
 from scipy.optimize import linear_sum_assignment
 
+from vivjax.arrays import AnyArray
+
 TOLERANCE, LEAST_MAC = 0.05, 0.6  # Within these, an estimate counts as finding a mode.
 
 
@@ -19,7 +21,9 @@ class ModeSet(NamedTuple):
     shapes: Inexact[np.ndarray, "mode channel"]
 
 
-def mac(left: Inexact[np.ndarray, "left channel"], right: Inexact[np.ndarray, "right channel"]) -> Float[np.ndarray, "left right"]:
+def mac(
+    left: Inexact[AnyArray, "left channel"], right: Inexact[AnyArray, "right channel"]
+) -> Float[AnyArray, "left right"]:
     """The modal assurance criterion between each pair of rows. It also traces under JAX."""
     cross, left_power, right_power = ((each * each.conj()).real for each in (left.conj() @ right.T, left, right))
     return cross / (left_power.sum(1)[:, None] * right_power.sum(1) + 1e-30)

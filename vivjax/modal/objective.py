@@ -1,19 +1,22 @@
 """The `init` and `loss` that the training loop takes, for the estimator."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import jax
 from jaxtyping import Array
 
 from vivjax.modal import losses
-from vivjax.modal.estimator import Architecture, Estimator, Inputs
+from vivjax.modal.estimator import Architecture, Estimator, Inputs, estimate
 from vivjax.modal.losses import LossWeights, Refined
 
 
 def initial_params(architecture: Architecture, example: Inputs, key: Array) -> Any:
     """Fresh weights. They do not depend on the size of `example`."""
-    return Estimator(architecture).lazy_init(key, jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), example))
+    return Estimator(architecture).lazy_init(
+        key, jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), example)
+    )
 
 
 def batch_loss(
@@ -27,6 +30,8 @@ def batch_loss(
     """The mean loss over groups of examples, and its terms."""
     results = []
     for inputs, refined in batch.values():
-        estimates = jax.vmap(lambda each: Estimator(architecture).apply(params, each))(inputs)
-        results.append(losses.total(estimates, inputs, refined, weights, progress, diagonal=bool(architecture.slot_bands_hz)))
+        estimates = jax.vmap(partial(estimate, architecture, params))(inputs)
+        results.append(
+            losses.total(estimates, inputs, refined, weights, progress, diagonal=bool(architecture.slot_bands_hz))
+        )
     return jax.tree.map(lambda *values: sum(values) / len(values), *results)

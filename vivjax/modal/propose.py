@@ -10,7 +10,7 @@ import numpy as np
 
 from vivjax.modal.bands import Guess
 from vivjax.modal.batching import batched, run_batched
-from vivjax.modal.estimator import Architecture, Estimator, Inputs
+from vivjax.modal.estimator import Architecture, Inputs, estimate
 from vivjax.modal.slots import Proposals, pick_peaks
 from vivjax.modal.spectrum import Spectrum
 
@@ -32,8 +32,8 @@ def propose(model: Model | None, inputs: Sequence[Inputs]) -> list[Proposals]:
 @partial(jax.jit, static_argnums=0)
 def _propose(architecture: Architecture | None, params: Any, inputs: Inputs, count: jax.Array) -> Proposals:
     if architecture is None:
-        return batched(lambda each: pick_peaks(each.cells), inputs, count)
-    return batched(lambda each: Estimator(architecture).apply(params, each).proposals, inputs, count)
+        return batched(pick_peaks, inputs.cells, count)
+    return batched(lambda each: estimate(architecture, params, each).proposals, inputs, count)
 
 
 def guesses(proposals: Proposals, spectrum: Spectrum, least_presence: float) -> list[Guess]:

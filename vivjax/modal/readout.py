@@ -1,8 +1,7 @@
 """Read a fitted band: modes with their standard deviations, shapes over all channels, and what is left over."""
 
-from typing import NamedTuple
-
 import numpy as np
+import scipy.fft
 from jaxtyping import Complex, Float
 
 from vivjax.modal.bands import Guess, Projection
@@ -10,18 +9,50 @@ from vivjax.modal.scoring import Fit
 from vivjax.modal.spectrum import Spectrum
 
 TAPER_REDUNDANCY = 1.03  # The taper correlates neighbouring bins, which raises variances by this factor.
+ORDER_REDUNDANCY = 0.8  # A wandering order correlates them too; this is set on simulated towers.
+SEGMENTS = 16
 
 
 def dispersion(projection: Projection, fit: Fit) -> float:
     """The mean square of the whitened residual over what the model expects: 1 for a good fit."""
-    count = projection.band.count
+    count = projection.band.bins
     return float(((fit.residual**2).sum((0, 1)) * count).sum() / (np.count_nonzero(count) * len(fit.residual) ** 2))
+
+
+def gustiness(projection: Projection, fit: Fit) -> float:
+    """The mean square over the squared mean of the whitened power through the window, less its sampling scatter.
+
+    It is 1 for a stationary load. A gusty one has fewer independent cycles, by this factor.
+    """
+    white = (fit.whitener[:, :, _cell_of_bin(projection)] * projection.projected.T).sum(1)
+    size = -(-white.shape[1] // SEGMENTS) * SEGMENTS
+    power = (np.abs(scipy.fft.ifft(white, size)) ** 2).reshape(len(white), SEGMENTS, -1).sum((0, 2))
+    return max(float(1 + power.var(ddof=1) / power.mean() ** 2 - SEGMENTS / white.size), 1)
+
+
+def misfit(projection: Projection, fit: Fit) -> float:
+    """The factor by which a wrong model inflates a likelihood ratio. Up to 1.2, dispersion is sampling scatter."""
+    return max(dispersion(projection, fit) - 0.2, 1)
+
+
+def standard_deviations(
+    projection: Projection, fit: Fit
+) -> tuple[Float[np.ndarray, " mode"], Float[np.ndarray, " mode"]]:
+    """Of frequency and damping: the inverse Fisher matrix's, widened for all that correlates the bins or misfits."""
+    redundancy = TAPER_REDUNDANCY * max(dispersion(projection, fit), gustiness(projection, fit))
+    widening = np.sqrt(redundancy * (1 + ORDER_REDUNDANCY * fit.driven))
+    # Damping is fitted as its logarithm, so take the standard deviation of the log-normal.
+    spread = np.exp(np.minimum(widening * fit.log_damping_std, 1.5) ** 2)
+    return widening * fit.frequency_std, fit.modes.damping_ratio * np.sqrt(spread * (spread - 1))
+
+
+def _cell_of_bin(projection: Projection) -> np.ndarray:
+    return np.repeat(np.arange(len(projection.edges) - 1), np.diff(projection.edges))
 
 
 def modal_coordinates(projection: Projection, fit: Fit) -> Complex[np.ndarray, "mode bin"]:
     """Each mode's own Fourier coefficients, as far as the fit can tell them."""
-    cell = np.repeat(np.arange(len(projection.edges) - 1), np.diff(projection.edges))
-    return (fit.filter[:, :, cell] * projection.projected.T).sum(1)
+    return (fit.filter[:, :, _cell_of_bin(projection)] * projection.projected.T).sum(1)
 
 
 def unsteadiness(coordinate: Complex[np.ndarray, " bin"]) -> float:
@@ -31,7 +62,9 @@ def unsteadiness(coordinate: Complex[np.ndarray, " bin"]) -> float:
     return float(power.var() / (power.mean() ** 2 + 1e-30))
 
 
-def full_shapes(spectrum: Spectrum, projection: Projection, fit: Fit, held: np.ndarray) -> Complex[np.ndarray, "mode channel"]:
+def full_shapes(
+    spectrum: Spectrum, projection: Projection, fit: Fit, held: np.ndarray
+) -> Complex[np.ndarray, "mode channel"]:
     """Shapes over all channels, for the modes `held`.
 
     Inside the band's directions they are the fitted ones. The rest is the regression of the other directions on the
@@ -42,12 +75,11 @@ def full_shapes(spectrum: Spectrum, projection: Projection, fit: Fit, held: np.n
     inverse = np.linalg.inv(modal.conj() @ modal.T + np.eye(len(held)))
     outside = inverse @ (modal.conj() @ rest)
     shapes = fit.modes.shapes[held] @ projection.lift.T + outside
-    return _shrink(shapes, projection.background, NS * np.diagonal(inverse).real)
+    return _shrink(shapes, projection.background, np.diagonal(inverse).real)
 
-NS=1.0
 
 def _shrink(shapes: np.ndarray, background: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """Wiener's filter on shapes whose real and imaginary parts have an error of covariance `noise` * `background`.
+    """Wiener's filter on shapes whose real and imaginary parts each have the error covariance `noise` * `background`.
 
     The prior treats all channels alike. A weak mode's shape thus loses what it picked up along the directions where
     the background is loud, and any imaginary part that noise explains. A strong mode's is left as it is.
@@ -65,7 +97,7 @@ def _shrink(shapes: np.ndarray, background: np.ndarray, noise: np.ndarray) -> np
 
 def strongest_residual(projection: Projection, fit: Fit) -> tuple[float, Guess]:
     """The resonance that the residual most looks like, and about how much log likelihood it would add."""
-    count, frequency = projection.band.count, projection.band.frequency
+    count, frequency = projection.band.bins, projection.band.frequency
     centre = np.tile(frequency[2 : np.count_nonzero(count) - 2 : 2], 3)
     damping = np.repeat([0.004, 0.012, 0.035], len(centre) // 3)
     trial = 1 / (1 + ((frequency - centre[:, None]) / (damping * centre + 0.5)[:, None]) ** 2)
@@ -77,5 +109,8 @@ def strongest_residual(projection: Projection, fit: Fit) -> tuple[float, Guess]:
     best = int((bins * (top - np.log1p(top))).argmax())
     values, vectors = np.linalg.eigh(excess[best])
     height = max(values[-1], 0.0)
-    shape = projection.lift @ np.linalg.solve(fit.whitener[:, :, np.abs(frequency - centre[best]).argmin()], vectors[:, -1]).real
+    shape = (
+        projection.lift
+        @ np.linalg.solve(fit.whitener[:, :, np.abs(frequency - centre[best]).argmin()], vectors[:, -1]).real
+    )
     return bins[best] * (height - np.log1p(height)), Guess(centre[best], damping[best], shape, 2 * height, 0.0)

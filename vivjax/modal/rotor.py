@@ -33,12 +33,18 @@ class Rotor:
     _lines: dict[int, tuple[int, np.ndarray]] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
-    def from_rpm(cls, rpm: Float[np.ndarray, " time"], duration_s: float, blades: int = 3, doubt_rpm: float = 0.0) -> "Rotor | None":
+    def from_rpm(
+        cls, rpm: Float[np.ndarray, " time"], duration_s: float, blades: int = 3, doubt_rpm: float = 0.0
+    ) -> "Rotor | None":
         """The rotor of evenly sampled speeds, or None if it barely turns."""
         turns = np.concatenate([[0], np.cumsum(np.abs(rpm))]) * (duration_s / 60 / len(rpm))
         if turns[-1] < LEAST_TURNS:
             return None
-        return cls(np.interp(np.linspace(0, len(rpm), POINTS + 1), np.arange(len(turns)), turns), blades, doubt_rpm * duration_s / 60)
+        return cls(
+            np.interp(np.linspace(0, len(rpm), POINTS + 1), np.arange(len(turns)), turns),
+            blades,
+            doubt_rpm * duration_s / 60,
+        )
 
     @property
     def rate(self) -> float:
@@ -62,10 +68,12 @@ class Rotor:
     def orders_near(self, low: float, high: float) -> range:
         """The orders whose humps reach the bins from `low` to `high`."""
         slowest, fastest = self.extent
-        return range(max(int(np.ceil((low - 0.5 * self.rate) / fastest)), 1), int((high + 0.5 * self.rate) / slowest) + 1)
+        return range(
+            max(int(np.ceil((low - 0.5 * self.rate) / fastest)), 1), int((high + 0.5 * self.rate) / slowest) + 1
+        )
 
     def mask(self, edges: Float[np.ndarray, " edge"]) -> Float[np.ndarray, "cell 3"]:
-        """The share of the window that orders spend in each cell: the main ones, the same over their order, the rest."""
+        """The share of the window that orders spend in each cell: main ones, the same over their order, others."""
         order = np.arange(1, min(edges[-1] / self.extent[0], MOST_ORDERS) + 1)
         speed = np.sort((self.speed[::16, None] + (self.doubt + 1e-3) * np.linspace(-1.5, 1.5, 5)).ravel())
         share = np.diff(np.interp((edges - 0.5) / order[:, None], speed, np.linspace(0, 1, len(speed))))

@@ -1,5 +1,7 @@
 """Damped Fisher scoring of one band, compiled and batched."""
 
+from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple
 
 import jax
@@ -7,6 +9,7 @@ import jax.numpy as jnp
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Complex, Float
 
+from vivjax.arrays import AnyArray
 from vivjax.modal import band_model
 from vivjax.modal.band_model import Band, Parameters
 from vivjax.modal.batching import batched
@@ -20,23 +23,24 @@ TOLERANCE = 0.02  # Stop when a step promises less log likelihood than this.
 class Task(NamedTuple):
     band: Band
     start: Parameters
-    active: Float[Array, " mode"]  # 1 for each mode in the model.
-    aim: Float[Array, ""]  # Give up once the cost plainly cannot fall to this.
+    active: Float[AnyArray, " mode"]  # 1 for each mode in the model.
+    aim: Float[AnyArray, ""]  # Give up once the cost plainly cannot fall to this.
 
 
 class Fit(NamedTuple):
     parameters: Parameters
-    cost: Float[Array, ""]  # Negative log posterior; infinite if the fit failed.
-    steps: Float[Array, ""]
+    cost: Float[AnyArray, ""]  # Negative log posterior; infinite if the fit failed.
+    steps: Float[AnyArray, ""]
     modes: Modes
-    frequency_std: Float[Array, " mode"]
-    log_damping_std: Float[Array, " mode"]
-    peak: Float[Array, " mode"]  # Each mode's own PSD at resonance.
-    share: Float[Array, "mode cell"]  # The part of the CSD along each mode's shape that is the mode's own.
-    filter: Complex[Array, "mode direction cell"]  # Wiener's estimate of the modal coordinates from the data.
-    csd: Float[Array, "direction direction cell"]
-    residual: Float[Array, "direction direction cell"]  # W P W^H - I
-    whitener: Complex[Array, "direction direction cell"]
+    frequency_std: Float[AnyArray, " mode"]
+    log_damping_std: Float[AnyArray, " mode"]
+    peak: Float[AnyArray, " mode"]  # Each mode's own PSD at resonance.
+    driven: Float[AnyArray, " mode"]  # The part of each mode's power that rotor orders drive.
+    share: Float[AnyArray, "mode cell"]  # The part of the CSD along each mode's shape that is the mode's own.
+    filter: Complex[AnyArray, "mode direction cell"]  # Wiener's estimate of the modal coordinates from the data.
+    csd: Float[AnyArray, "direction direction cell"]
+    residual: Float[AnyArray, "direction direction cell"]  # W P W^H - I
+    whitener: Complex[AnyArray, "direction direction cell"]
 
 
 class _Point(NamedTuple):
@@ -69,20 +73,22 @@ def _evaluate(vector: Array, task: Task) -> _Point:
     matrix, log_det = whitener(csd)
     operator = congruence_operator(matrix)
     columns = jnp.concatenate([jacobian, band.csd[None]]).reshape(len(vector) + 1, *operator.shape[1:])
-    columns = sum(operator[:, entry] * columns[:, None, entry] for entry in range(len(operator)))
+    columns = reduce(jnp.add, (operator[:, entry] * columns[:, None, entry] for entry in range(len(operator))))
     white = columns[-1].reshape(csd.shape)
     residual = white - jnp.eye(len(csd))[:, :, None]
-    columns = (columns.at[-1].set(-residual.reshape(columns.shape[1:])) * jnp.sqrt(band.count)).reshape(len(columns), -1)
+    columns = (columns.at[-1].set(-residual.reshape(columns.shape[1:])) * jnp.sqrt(band.bins)).reshape(len(columns), -1)
     tied, by_tied = _push(priors, spatial)
-    columns = jnp.concatenate([columns, jnp.pad(jnp.concatenate([by_tied, tied[None]]), ((len(spectral), 0), (0, 0)))], axis=1)
+    columns = jnp.concatenate(
+        [columns, jnp.pad(jnp.concatenate([by_tied, tied[None]]), ((len(spectral), 0), (0, 0)))], axis=1
+    )
     gram = jnp.matmul(columns, columns.T, precision=HIGHEST)
     precision = ravel_pytree(band_model.prior_precision(parameters, band, active))[0]
-    cost = whitened_whittle(white, log_det, band.count) + 0.5 * (precision * vector**2).sum() + 0.5 * (tied**2).sum()
+    cost = whitened_whittle(white, log_det, band.bins) + 0.5 * (precision * vector**2).sum() + 0.5 * (tied**2).sum()
     gradient, fisher = gram[-1, :-1] + precision * vector, gram[:-1, :-1] + jnp.diag(precision)
     return _Point(vector, cost, gradient, fisher, csd, residual, matrix)
 
 
-def _push(function, vector: Array) -> tuple[Array, Array]:
+def _push(function: Callable[[Array], Array], vector: Array) -> tuple[Array, Array]:
     """A function's value and its Jacobian, with the parameter as first axis."""
     return jax.vmap(lambda tangent: jax.jvp(function, (vector,), (tangent,)), out_axes=(None, 0))(jnp.eye(len(vector)))
 
@@ -114,7 +120,7 @@ def fit_band(task: Task) -> Fit:
     return _describe(task, unravel(best.vector), best, taken)
 
 
-def _describe(task: Task, parameters: Parameters, best: _Point, taken: Array) -> Fit:
+def _describe(task: Task, parameters: Parameters, best: _Point, taken: AnyArray) -> Fit:
     band, count = task.band, len(task.active)
     std = jnp.sqrt(jnp.diagonal(_solve(best.fisher, 1e-3, jnp.eye(len(best.vector), 2 * count))))
     modes, loads = band_model.modes_of(parameters, band), band_model.loads_of(parameters, band, task.active)
@@ -126,11 +132,12 @@ def _describe(task: Task, parameters: Parameters, best: _Point, taken: Array) ->
     white = (best.whitener[:, :, None] * response[:, None]).sum(2)
     cross = (modal[:, :, None] * white.conj()[:, None]).sum((0, 3))
     power = (jnp.abs(modal) ** 2).sum((0, 2))
+    driven = 1 - ((jnp.abs(modal[0]) ** 2).sum(1) * band.bins).sum(1) / ((power * band.bins).sum(1) + 1e-20)
     share = power * (jnp.abs((best.whitener * modes.shapes[:, None, :, None]).sum(2)) ** 2).sum(1)
     wiener = (cross[:, :, None] * best.whitener).sum(1)
     return Fit(
         parameters, best.cost, taken, modes, band.step * std[:count], std[count:],
-        power.max(1), share, wiener, best.csd, best.residual, best.whitener,
+        power.max(1), driven, share, wiener, best.csd, best.residual, best.whitener,
     )  # fmt: skip
 
 

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from vivjax.arrays import AnyArray
 from vivjax.modal.batching import eigh
 from vivjax.modal.decoder import HIGHEST, Modes
 from vivjax.modal.spectrum import Cells
@@ -28,7 +29,7 @@ TRIAL_WIDTHS, TRIAL_CENTRES = np.repeat([0.5, 1.0, 2.0, 4.0], 9), np.tile(np.ara
 class Slots(NamedTuple):
     cell: Int[Array, " slot"]
     spectrum: Float[Array, "slot offset"]  # Over the background, along the slot's direction.
-    count: Float[Array, "slot offset"]
+    bins: Float[Array, "slot offset"]
     direction: Float[Array, "slot channel"]  # Whitened, unit length.
     shapes: Float[Array, "slot channel"]  # Unit length.
     background: Float[Array, " slot"]  # The PSD that a `spectrum` of 1 stands for.
@@ -38,8 +39,8 @@ class Proposals(NamedTuple):
     """Candidate modes, with frequencies in bins."""
 
     modes: Modes
-    presence: Float[Array, " slot"]  # A probability.
-    height: Float[Array, " slot"]  # Peak over background.
+    presence: Float[AnyArray, " slot"]  # A probability.
+    height: Float[AnyArray, " slot"]  # Peak over background.
 
 
 def strongest_peaks(score: Float[Array, " cell"], count: int = PEAKS) -> tuple[Array, Int[Array, " peak"]]:
@@ -54,8 +55,8 @@ def _is_peak(score: Array, reach: int) -> Array:
 def open_slots(cells: Cells, view: Survey, cell: Int[Array, " peak"], width: Float[Array, " peak"]) -> Slots:
     """The slots of peaks at `cell`, of half-width `width` in cells."""
     index = cell[:, None] + OFFSETS
-    held = jnp.clip(index, 0, len(cells.count) - 1)
-    count = jnp.where(index == held, jnp.minimum(jnp.asarray(cells.count)[held], TRUSTED_BINS), 0)
+    held = jnp.clip(index, 0, len(cells.bins) - 1)
+    count = jnp.where(index == held, jnp.minimum(jnp.asarray(cells.bins)[held], TRUSTED_BINS), 0)
     spectrum, direction = jax.vmap(_separate)(view.white[held], count, width)
     shapes = jnp.einsum("pij,pdj->pdi", view.colour[cell], direction, precision=HIGHEST)
     background = (shapes**2).sum(-1) + 1e-30
@@ -90,8 +91,8 @@ def _separate(white: Array, count: Array, width: Array) -> tuple[Array, Array]:
 def resonance_fits(slots: Slots) -> tuple[Float[Array, "slot trial"], Float[Array, "slot trial"]]:
     """For trial resonances of each width at each nearby cell: about the log likelihood gained, and the mean height."""
     trial = 1 / (1 + ((OFFSETS - TRIAL_CENTRES[:, None]) / TRIAL_WIDTHS[:, None]) ** 2) ** 2
-    bins = 1.6 * slots.count @ trial.T + 1e-3
-    ratio = jnp.maximum(1.6 * (slots.count * slots.spectrum) @ trial.T / bins, 1)
+    bins = 1.6 * slots.bins @ trial.T + 1e-3
+    ratio = jnp.maximum(1.6 * (slots.bins * slots.spectrum) @ trial.T / bins, 1)
     return bins * (ratio - 1 - jnp.log(ratio)), ratio
 
 
@@ -102,7 +103,7 @@ def frequency_at(cells: Cells, position: Float[Array, " slot"]) -> Float[Array, 
 
 def relative_width(cells: Cells, cell: Int[Array, "..."]) -> Array:
     """A cell's width over its frequency: the damping ratio of a resonance whose half-width is that cell."""
-    return (jnp.maximum(cells.count, 1) / cells.centre)[cell]
+    return (jnp.maximum(cells.bins, 1) / cells.centre)[cell]
 
 
 def without_repeats(presence: Array, position: Array, width: Array, slots: Slots) -> Float[Array, " slot"]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Complex, Float, Int
 
+from vivjax.arrays import AnyArray
 from vivjax.modal.rotor import Rotor
 from vivjax.modal.spectra import cell_csd, cell_edges, fourier
 
@@ -17,11 +18,11 @@ CELL_MULTIPLE = 128  # Cells are padded to a multiple of this, so that few sizes
 
 
 class Cells(NamedTuple):
-    """The CSD on a log-frequency grid. Padding cells repeat the last one and have a count of zero."""
+    """The CSD on a log-frequency grid. Padding cells repeat the last one and have no bins."""
 
-    csd: Float[np.ndarray, "cell channel channel"]  # Packed; see `decoder.pack`.
-    count: Float[np.ndarray, " cell"]  # Bins averaged.
-    centre: Float[np.ndarray, " cell"]  # In bins.
+    csd: Float[AnyArray, "cell channel channel"]  # Packed; see `decoder.pack`.
+    bins: Float[AnyArray, " cell"]  # Bins averaged.
+    centre: Float[AnyArray, " cell"]  # In bins.
 
 
 @dataclass(frozen=True)

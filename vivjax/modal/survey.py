@@ -60,9 +60,9 @@ def product(left: Array, right: Array) -> Array:
 
 def survey(cells: Cells) -> Survey:
     """Survey one window."""
-    count, valid = jnp.minimum(cells.count, TRUSTED_BINS), jnp.asarray(cells.count > 0, jnp.float32)
+    count, valid = jnp.minimum(cells.bins, TRUSTED_BINS), jnp.asarray(cells.bins > 0, jnp.float32)
     power = jnp.einsum("fii->fi", cells.csd) + 1e-20
-    bins = jnp.maximum(cells.count, 1)[:, None]
+    bins = jnp.maximum(cells.bins, 1)[:, None]
     log_power = jnp.log(power) + jnp.log(bins) - jax.scipy.special.digamma(bins)  # Unbiased for any count.
     log_level = local_mean(log_power, valid, LEVEL_WIDTH)
     log_level = jnp.where(valid[:, None] > 0, log_level, log_power)
@@ -74,7 +74,7 @@ def survey(cells: Cells) -> Survey:
     evidence, features = zip(*(_excess(white, count, width) for width in SCALES), strict=True)
     mean_level = log_level.mean(1)
     shape_of_level = mean_level - local_mean(mean_level, valid, 3 * LEVEL_WIDTH)
-    relative_width = cells.count / cells.centre
+    relative_width = cells.bins / cells.centre
     context = [valid, jnp.log(jnp.maximum(count, 1)) / 4, 20 * relative_width, shape_of_level / 2,
                jnp.full_like(valid, np.log(min(power.shape[1], MOST_CHANNELS_SEEN)) / 3),
                jnp.log(jnp.einsum("fii->f", white) / power.shape[1] + 1e-3) / 2]  # fmt: skip

@@ -26,11 +26,21 @@ def _frequency_axis(axis: object) -> None:
 
 
 def spectrum_figure(
-    measured: Curves, band_hz: tuple[float, float], modes_hz: Sequence[float], fits: Sequence[Curves] = (), rejected_hz: Sequence[float] = ()
+    measured: Curves,
+    band_hz: tuple[float, float],
+    modes_hz: Sequence[float],
+    fits: Sequence[Curves] = (),
+    rejected_hz: Sequence[float] = (),
 ) -> Figure:
     """Singular values of the CSD, under the fitted bands and the numbered modes."""
     figure = _figure("Singular values of the cross-spectral density", 4.2)
-    axes = figure.add_axes((0.07, 0.12, 0.92, 0.8), xscale="log", xlim=band_hz, xlabel="Frequency (Hz)", ylabel="Singular values of the CSD (dB)")
+    axes = figure.add_axes(
+        (0.07, 0.12, 0.92, 0.8),
+        xscale="log",
+        xlim=band_hz,
+        xlabel="Frequency (Hz)",
+        ylabel="Singular values of the CSD (dB)",
+    )
     frequency_hz, values = measured
     shown = (frequency_hz >= band_hz[0]) & (frequency_hz <= band_hz[1])
     for rank, (level, grey) in enumerate(zip(_decibels(values[shown]).T, GREYS, strict=False)):
@@ -41,9 +51,24 @@ def spectrum_figure(
         axes.plot(fit_hz, _decibels(fitted), color=FIT, linewidth=1.4)[0].set_label(None if index else "fit")
     for index, hz in enumerate(modes_hz):
         axes.axvline(hz, color=MODE, linewidth=0.7, alpha=0.7, label=None if index else "mode")
-        axes.text(hz, 0.985 - 0.045 * (index % 3), f" {index + 1}", color=MODE, va="top", fontsize=9, transform=axes.get_xaxis_transform())
+        axes.text(
+            hz,
+            0.985 - 0.045 * (index % 3),
+            f" {index + 1}",
+            color=MODE,
+            va="top",
+            fontsize=9,
+            transform=axes.get_xaxis_transform(),
+        )
     if len(rejected_hz):
-        axes.plot(rejected_hz, np.full(len(rejected_hz), 0.025), "x", color=GREYS[0], label="left out", transform=axes.get_xaxis_transform())
+        axes.plot(
+            rejected_hz,
+            np.full(len(rejected_hz), 0.025),
+            "x",
+            color=GREYS[0],
+            label="left out",
+            transform=axes.get_xaxis_transform(),
+        )
     _frequency_axis(axes.xaxis)
     axes.legend(loc="lower right", bbox_to_anchor=(1, 0.99), ncols=5, frameon=False)
     return figure
@@ -60,7 +85,9 @@ def shapes_figure(frequency_hz: Sequence[float], shapes: np.ndarray, channels: S
     columns = min(max(count, 4), 8)
     rows = -(-count // columns)
     figure = _figure("Mode shapes", 2.9 * rows)
-    grid = figure.add_gridspec(rows, columns, left=0.15, right=0.99, top=1 - 0.12 / rows, bottom=0.1 / rows, wspace=0.15, hspace=0.3)
+    grid = figure.add_gridspec(
+        rows, columns, left=0.15, right=0.99, top=1 - 0.12 / rows, bottom=0.1 / rows, wspace=0.15, hspace=0.3
+    )
     for index in range(count):
         axes = figure.add_subplot(grid[index], xlim=(-1.05, 1.05), xticks=(-1, 0, 1))
         axes.set_title(f"{index + 1}: {frequency_hz[index]:.4g} Hz", fontsize=10)
@@ -96,7 +123,9 @@ def _tail(name: str) -> str:
 def overview_figure(window: np.ndarray, modes: pd.DataFrame) -> Figure:
     """Every mode of every window."""
     figure = _figure("Frequency and damping of the modes in each window", 4.0)
-    axes = figure.add_axes((0.07, 0.13, 0.97, 0.83), yscale="log", xlabel="Window, in the order of windows.csv", ylabel="Frequency (Hz)")
+    axes = figure.add_axes(
+        (0.07, 0.13, 0.97, 0.83), yscale="log", xlabel="Window, in the order of windows.csv", ylabel="Frequency (Hz)"
+    )
     dots = axes.scatter(window, modes.frequency_hz, c=100 * modes.damping_ratio, s=12, norm="log", vmin=0.2, vmax=15)
     figure.colorbar(dots, label="Damping (%)", format="%g", pad=0.02)
     _frequency_axis(axes.yaxis)

@@ -35,8 +35,8 @@ def readable_modes(modes: pd.DataFrame) -> pd.DataFrame:
     key = modes[["source", "window_start"]]
     return key.assign(**{
         "mode": key.groupby(list(key), sort=False).cumcount() + 1,
-        "frequency (Hz)": [_interval(*pair) for pair in zip(modes.frequency_hz, modes.frequency_std_hz, strict=True)],
-        "damping (%)": [_interval(*pair) for pair in zip(100 * modes.damping_ratio, 100 * modes.damping_std, strict=True)],
+        "frequency (Hz)": list(map(_interval, modes.frequency_hz, modes.frequency_std_hz)),
+        "damping (%)": list(map(_interval, 100 * modes.damping_ratio, 100 * modes.damping_std)),
     })  # fmt: skip
 
 
@@ -59,7 +59,7 @@ def measured_curves(spectrum: Spectrum) -> tuple[np.ndarray, np.ndarray]:
 
 def _fitted_curves(spectrum: Spectrum, outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:
     band, lift = outcome.projection.band, outcome.projection.lift * spectrum.unit[:, None]
-    used = band.count > 0
+    used = band.bins > 0
     values = np.linalg.eigvalsh(lift @ unpack(outcome.fit.csd).transpose(2, 0, 1)[used] @ lift.T)
     return band.frequency[used] / spectrum.duration_s, values[:, ::-1][:, : min(lift.shape[1], SHOWN_RANKS)]
 
@@ -68,10 +68,18 @@ def window_section(detail: Detail, modes: pd.DataFrame, candidates: pd.DataFrame
     from vivjax.report import figures
 
     spectrum = detail.spectrum
-    modes, candidates = (each[(each.source == detail.source) & (each.window_start == detail.start)] for each in (modes, candidates))
-    fits = [_fitted_curves(spectrum, each) for each in detail.outcomes if any(not one.reason for one in each.candidates)]
+    modes, candidates = (
+        each[(each.source == detail.source) & (each.window_start == detail.start)] for each in (modes, candidates)
+    )
+    fits = [
+        _fitted_curves(spectrum, each) for each in detail.outcomes if any(not one.reason for one in each.candidates)
+    ]
     frequency_hz = list(modes.frequency_hz)
-    drawn = [figures.spectrum_figure(measured_curves(spectrum), spectrum.band_hz, frequency_hz, fits, list(candidates.frequency_hz))]
+    drawn = [
+        figures.spectrum_figure(
+            measured_curves(spectrum), spectrum.band_hz, frequency_hz, fits, list(candidates.frequency_hz)
+        )
+    ]
     if len(modes):
         shapes = modes[[f"shape_re_{channel.name}" for channel in detail.channels]].to_numpy()
         drawn.append(figures.shapes_figure(frequency_hz, shapes, detail.channels))
@@ -80,7 +88,13 @@ def window_section(detail: Detail, modes: pd.DataFrame, candidates: pd.DataFrame
 
 
 def identify_report(
-    name: str, method: str, facts: Sequence[str], details: Sequence[Detail], modes: pd.DataFrame, candidates: pd.DataFrame, windows: pd.DataFrame
+    name: str,
+    method: str,
+    facts: Sequence[str],
+    details: Sequence[Detail],
+    modes: pd.DataFrame,
+    candidates: pd.DataFrame,
+    windows: pd.DataFrame,
 ) -> str:
     from vivjax.report import figures  # Matplotlib is slow to import, and only a report needs it.
 
@@ -91,7 +105,9 @@ def identify_report(
         place = modes[key].merge(windows[key].drop_duplicates().reset_index(), how="left")["index"].to_numpy() + 1
         sections.append(Section("All modes", [], [figures.overview_figure(place, modes)], readable_modes(modes)))
     if len(candidates):
-        sections.append(Section("Left out", ["Peaks that were considered and are not reported as modes."], [], candidates))
+        sections.append(
+            Section("Left out", ["Peaks that were considered and are not reported as modes."], [], candidates)
+        )
     note = "Dispersion is the residual's power over what a correct model leaves: near 1 for a good fit."
     sections.append(Section("Windows", [note], [], windows.astype({"modes": float})))
     return render(f"Modes of {name}" if name else "Modes", sections)
