@@ -1,0 +1,49 @@
+"""Records that others measured or simulated. The expected values are from the SOURCE.md beside each."""
+
+import numpy as np
+import pytest
+import scipy.io
+
+import vivjax
+from vivjax.modal.metrics import mac
+
+
+def count_between(modes, low_hz, high_hz):
+    return int(modes.frequency_hz.between(low_hz, high_hz).sum())
+
+
+@pytest.fixture(scope="module")
+def bridge(shared):
+    """The modes found in the whole hour, and the true shapes at the sensors."""
+    path = shared / "data/lysefjord_sim/BridgeData.mat"
+    modes = vivjax.identify(path, variable="rz", fs=15, quantity="displacement", window_s=3600).modes
+    sensors_m, span_m = [50.8, 135.5, 220.2, 304.9, 389.5], np.linspace(0, 446, 80)
+    return modes, np.array([np.interp(sensors_m, span_m, each) for each in scipy.io.loadmat(path)["phi"]])
+
+
+def test_lysefjord_bridge_gives_its_six_modes(bridge):
+    modes, shapes = bridge[0][:6], bridge[1]
+    # The peaks observed in the record: the simulation's time step lowers the top two from their nominal values.
+    np.testing.assert_allclose(modes.frequency_hz, [0.205, 0.319, 0.439, 0.582, 0.853, 1.172], rtol=0.01)
+    real, imaginary = (modes.filter(like=f"shape_{part}_").to_numpy() for part in ("re", "im"))
+    assert np.diagonal(mac(real + 1j * imaginary, shapes)).min() > 0.99
+
+
+def test_lysefjord_bridge_gives_no_other_mode(bridge):
+    assert list(bridge[0].frequency_hz[6:]) == []  # The simulation has only six.
+
+
+def test_heritage_court_gives_its_three_close_modes_and_the_next_two(shared):
+    for name in "dherita1.asc", "dherita2.asc":
+        modes = vivjax.identify(shared / "data/heritage_court" / name, fs=40).modes
+        # The reference peaks were read from bins 0.02 to 0.04 Hz wide. Nobody knows what else a real building has.
+        lowest = modes.frequency_hz[modes.frequency_hz.between(1.2, 1.5) | modes.frequency_hz.between(3.7, 4.4)]
+        np.testing.assert_allclose(lowest, [1.23, 1.29, 1.45, 3.87, 4.26], atol=0.04, err_msg=name)
+
+
+def test_operating_turbine_gives_the_first_pair_and_the_hump(shared):
+    modes = vivjax.identify(shared / "data/turbine_tower/good_tdms_1.tdms").modes
+    assert count_between(modes, 0.35, 0.39) == 2
+    assert count_between(modes, 1.4, 1.6) >= 1
+    assert count_between(modes, 0.79, 0.815) == 0  # 3P, the highest peak of the record.
+    assert set(modes.window_start) == {"2020-04-09T22:00:00Z"}
