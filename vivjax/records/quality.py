@@ -14,6 +14,11 @@ _LONGEST_HOLE = 0.001
 # Coarsely quantised channels repeat values too, but not for so long.
 _STUCK_SHARE, _STUCK_SAMPLES = 0.02, 50
 _SPIKE_SPANS = 5  # In spans of the central 98% of the samples: 26 standard deviations from the mean of Gaussian noise.
+_RAIL_WIDTHS = np.array([5e-3, 1e-6])  # Of the range. A saturated sensor has a little noise, a converter none.
+# A steady sine lingers at its extremes too: 2.4 times as long as just inside them, and up to 4 once it is sampled.
+_RAIL_PILE = 5
+_SINE_SHARE = 0.999
+_MOST_CLIPPED = 0.005  # Gaussian motion clipped this often, at 2.8 standard deviations, has distortion 31 dB down.
 
 
 def blank_sentinels(values: np.ndarray) -> None:
@@ -54,6 +59,10 @@ def check_channels(values: np.ndarray, names: Sequence[str], lost: np.ndarray) -
     for index, (series, name) in enumerate(zip(values, names, strict=True)):
         repairs: list[str] = []
         fault = _repair(series, lost, repairs) or _lifeless(series)
+        clipped = 0 if fault else _clipped(series)
+        clipping = f"clipped in {clipped} of {len(series)} samples"
+        if clipped > _MOST_CLIPPED * len(series):
+            fault = f"it is {clipping}"
         twins = (other for other in kept if values[other, 0] == series[0] and np.array_equal(values[other], series))
         fault = fault or next((f"it duplicates {names[twin]}" for twin in twins), None)
         if fault:
@@ -61,6 +70,8 @@ def check_channels(values: np.ndarray, names: Sequence[str], lost: np.ndarray) -
         else:
             kept.append(index)
             notes += [f"{name}: {repair} interpolated" for repair in repairs]
+            if clipped:
+                notes.append(f"{name}: slightly {clipping}")
     return kept, notes
 
 
@@ -98,9 +109,42 @@ def _lifeless(series: np.ndarray) -> str | None:
     limit = max(_STUCK_SAMPLES, _STUCK_SHARE * len(series))
     if np.count_nonzero(still) >= limit and (run := longest_run(still)) >= limit:
         return f"it is stuck for {run + 1} samples"
-    if (series[1:] >= series[:-1]).all():
-        return "it only rises, as a counter does"
+    rises = np.count_nonzero(series[1:] > series[:-1])
+    falls = len(still) - np.count_nonzero(still) - rises
+    if 3 * min(rises, falls) < max(rises, falls):
+        steps = np.diff(series) * np.sign(rises - falls)
+        # A counter goes back only in leaps, when it wraps round or is reset.
+        if (steps[steps < 0] < -2 * steps[steps > 0].mean()).all():
+            return f"it only {'rises' if rises > falls else 'falls'}, as a drift or a counter does"
     return None
+
+
+def _clipped(series: np.ndarray) -> int:
+    """How many samples are piled up at the highest or the lowest value."""
+    low, high = series.min(), series.max()
+    count = _pile(high - series, high - low) + _pile(series - low, high - low)
+    return 0 if count and _is_sine(series) else count
+
+
+def _pile(depth: np.ndarray, span: float) -> int:
+    """How many samples are at depth 0, if they far outnumber those just below."""
+    for width in span * _RAIL_WIDTHS:
+        at_rail = depth <= width
+        if (pile := int(np.count_nonzero(at_rail))) <= _RAIL_PILE:
+            break
+        # Compare with the next values that occur, so that the levels of a coarse converter are no pile.
+        below = depth[~at_rail]
+        nearest = below.min()
+        if nearest < span / 4 and pile > _RAIL_PILE * (1 + np.count_nonzero(below <= nearest + width)):
+            return pile
+    return 0
+
+
+def _is_sine(series: np.ndarray) -> bool:
+    """Whether one line holds all the power. Sampled nearly in step with its period, a sine piles up at its crests."""
+    power = np.abs(np.fft.rfft((series - series.mean()) * np.hanning(len(series)))) ** 2
+    peak = int(power.argmax())
+    return bool(power[max(peak - 3, 0) : peak + 4].sum() > _SINE_SHARE * power.sum())
 
 
 def counted(count: int, noun: str) -> str:
