@@ -54,8 +54,8 @@ def test_site_chooses_orders_and_converts():
 @pytest.mark.parametrize(
     ("site", "cause"),
     [
-        (Site(channels=(Channel("d"),)), "channel 'd', which the record lacks.*a, b, c"),
-        (Site(rotor_column="rpm"), "rotor column 'rpm', which the record lacks"),
+        (Site(channels=(Channel("d"),)), "channel 'd', which this file lacks.*a, b, c"),
+        (Site(rotor_column="rpm"), "rotor column 'rpm', which this file lacks"),
         (Site(channels=(Channel("a", scale=9.81),)), "may or may not convert"),
     ],
 )

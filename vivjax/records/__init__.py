@@ -2,7 +2,21 @@
 
 from vivjax.records.decimation import decimate
 from vivjax.records.record import Record, open_record
+from vivjax.records.scada import Scada, with_scada
+from vivjax.records.scada_file import load_scada
 from vivjax.records.site import Channel, Site, load_site
 from vivjax.records.windowing import Window, windows
 
-__all__ = ["Channel", "Record", "Site", "Window", "decimate", "load_site", "open_record", "windows"]
+__all__ = [
+    "Channel",
+    "Record",
+    "Scada",
+    "Site",
+    "Window",
+    "decimate",
+    "load_scada",
+    "load_site",
+    "open_record",
+    "windows",
+    "with_scada",
+]

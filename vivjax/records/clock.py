@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from vivjax.errors import InputError
-from vivjax.records.stamps import Stamps, to_stamps
+from vivjax.records.stamps import Stamps, first_usable, to_stamps
 from vivjax.records.table import Table
 
 _RATE_TOLERANCE = 1e-3  # Below the scatter of a frequency from one window.
@@ -37,7 +37,7 @@ def find_clock(table: Table, time_columns: Sequence[int], fs: float | None) -> C
         if rate is not None and not (math.isfinite(rate) and rate > 0):
             raise InputError(f"a sample rate of {rate:g} Hz is impossible. Give a positive one with --fs.")
     if time_columns:
-        clock = _from_columns(table, time_columns, table.fs or fs)
+        clock = first_usable(table, time_columns, lambda *column: _from_stamps(to_stamps(*column), table.fs or fs))
     elif rate := table.fs or fs:
         clock = Clock(float(rate), 0.0, table.row_count)
     else:
@@ -50,22 +50,6 @@ def find_clock(table: Table, time_columns: Sequence[int], fs: float | None) -> C
     if table.start is not None and clock.origin is None:
         return replace(clock, start_s=0.0, origin=table.start)
     return clock
-
-
-def _from_columns(table: Table, indices: Sequence[int], fs: float | None) -> Clock:
-    values = table.read(indices, 0, table.row_count)
-    options = [(array, table.columns[index]) for array, index in zip(values, indices, strict=True)]
-    if len(values) > 1 and all(array.dtype.kind in "OU" for array in values[:2]):
-        date, time = sorted(values[:2], key=lambda array: ":" in str(array[0]))
-        if ":" not in str(date[0]):
-            options = [(np.array([f"{d} {t}" for d, t in zip(date, time, strict=True)]), options[0][1]), *options[2:]]
-    errors = []
-    for array, column in options:
-        try:
-            return _from_stamps(to_stamps(array, column), fs)
-        except InputError as error:
-            errors.append(f"in column {column.name!r}, {error}")
-    raise InputError(errors[0])
 
 
 def _from_stamps(stamps: Stamps, fs: float | None) -> Clock:

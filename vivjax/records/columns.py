@@ -73,23 +73,32 @@ def _is_unlabelled_time(table: Table, index: int) -> bool:
         return False
     (head,) = table.read([index], 0, min(table.row_count, _HEAD_ROWS))
     if column.kind == "text":
-        return bool(re.search(r"\d:\d\d:\d\d", str(head[0])))
+        return bool(re.search(r"\d:\d\d", str(head[0])))
+    if len(head) < 2:
+        return False
     steps = np.diff(head.astype(float))
     step = np.median(steps)
     counts_rows = step == 1 and head[0] < 1e9
     return bool(step > 0 and not counts_rows and np.mean(np.abs(steps - step) < 0.6 * step) > 0.98)
 
 
-def rotor_column(columns: Sequence[Column], site: Site) -> int | None:
-    if site.rotor_column is not None:
-        return _find(columns, site.rotor_column, "rotor column")
+def rotor_column(columns: Sequence[Column], site: Site, required: bool) -> int | None:
+    if site.rotor_column is not None and (required or matching(columns, site.rotor_column)):
+        return find(columns, site.rotor_column, "rotor column")
     found = [i for i, column in enumerate(columns) if column.kind == "number" and _ROTOR.fullmatch(_key(column.name))]
     if len(found) > 1:
-        names = listing([columns[index].name for index in found])
-        raise InputError(
-            f"several columns may be the rotor speed ({names}). Name one as [rotor] column in a site file."
-        )
+        raise several_speeds([columns[index] for index in found])
     return found[0] if found else None
+
+
+def several_speeds(candidates: Sequence[Column]) -> InputError:
+    names = listing([column.name for column in candidates])
+    return InputError(f"several columns may be the rotor speed ({names}). Name one as [rotor] column in a site file.")
+
+
+def gear_ratio(columns: Sequence[Column], index: int, site: Site) -> float:
+    """The site's ratio is for the column that it names. One recognised by its own name is the rotor's."""
+    return site.gear_ratio if site.rotor_column and index in matching(columns, site.rotor_column) else 1.0
 
 
 def channel_columns(columns: Sequence[Column], site: Site, taken: Sequence[int | None]) -> dict[int, Channel]:
@@ -118,7 +127,7 @@ def channel_columns(columns: Sequence[Column], site: Site, taken: Sequence[int |
 def _named_channels(columns: Sequence[Column], site: Site) -> dict[int, Channel]:
     channels: dict[int, Channel] = {}
     for channel in site.channels:
-        index = _find(columns, channel.name, "channel")
+        index = find(columns, channel.name, "channel")
         if index in channels:
             raise InputError(f"the site's {channels[index].name!r} and {channel.name!r} are one column. Keep one.")
         stated = columns[index].unit
@@ -131,13 +140,19 @@ def _named_channels(columns: Sequence[Column], site: Site) -> dict[int, Channel]
     return channels
 
 
-def _find(columns: Sequence[Column], label: str, role: str) -> int:
-    name, _ = units.split_unit(label)
+def matching(columns: Sequence[Column], label: str) -> list[int]:
+    """The columns that a label in the site file may mean. Among those of one name, its unit decides."""
+    name, unit = units.split_unit(label)
     found = [index for index, column in enumerate(columns) if column.name == name]
     found = found or [index for index, column in enumerate(columns) if _key(column.name) == _key(name)]
+    return [index for index in found if unit and units.spell(columns[index].unit) == units.spell(unit)] or found
+
+
+def find(columns: Sequence[Column], label: str, role: str) -> int:
+    found = matching(columns, label)
     if not found:
         raise InputError(
-            f"the site file names the {role} {label!r}, which the record lacks. "
+            f"the site file names the {role} {label!r}, which this file lacks. "
             f"Correct it to one of: {listing([column.name for column in columns])}."
         )
     if len(found) > 1:

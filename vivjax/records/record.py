@@ -12,7 +12,7 @@ from vivjax.records import columns, formats, units
 from vivjax.records.clock import Clock, find_clock
 from vivjax.records.quality import blank_sentinels
 from vivjax.records.site import Channel, Site
-from vivjax.records.table import Table, naming
+from vivjax.records.table import Table, naming, source_name
 
 
 @dataclass(frozen=True)
@@ -117,29 +117,32 @@ def open_record(
     site: Site | None = None,
     fs: float | None = None,
     variable: str | None = None,
+    require_rotor: bool = True,
 ) -> Record:
     """Open a file, an array [time, channel] or a DataFrame.
 
     `fs` is the sample rate in Hz, for a source that states none. `variable` chooses the array of an NPZ or MAT
-    file, or the group of a TDMS file.
+    file, or the group of a TDMS file. With `require_rotor=False` the source may lack the site's rotor column, as when
+    that names a column of a SCADA file.
     """
-    name = os.fspath(source) if isinstance(source, str | os.PathLike) else f"<{type(source).__name__}>"
+    name = source_name(source)
     with naming(name):
         table = formats.read_table(source, variable)
         if table.row_count < 2:
             raise InputError(f"it holds {table.row_count} rows of data. Give a record of many samples.")
-        return _interpret(name, table, site or Site(), fs)
+        return _interpret(name, table, site or Site(), fs, require_rotor)
 
 
-def _interpret(name: str, table: Table, site: Site, fs: float | None) -> Record:
+def _interpret(name: str, table: Table, site: Site, fs: float | None, require_rotor: bool) -> Record:
     time = columns.time_columns(table, site)
-    rotor = columns.rotor_column(table.columns, site)
+    rotor = columns.rotor_column(table.columns, site, require_rotor)
     channels = columns.channel_columns(table.columns, site, [*time, rotor])
     factors = [channel.scale * units.si_factor(channel.unit) for channel in channels.values()]
     indices = list(channels)
     if rotor is not None:
         indices.append(rotor)
-        factors.append(units.RPM.get(units.spell(table.columns[rotor].unit), 1.0))
+        speed = table.columns[rotor]
+        factors.append(units.rpm_factor(speed.name, speed.unit) / columns.gear_ratio(table.columns, rotor, site))
     measured = {units.quantity_of(channel.unit) for channel in channels.values()}
     unused = [column.name for index, column in enumerate(table.columns) if index not in indices and index not in time]
     return Record(

@@ -12,6 +12,10 @@ from typing import Any
 from vivjax.errors import InputError
 from vivjax.records import units
 from vivjax.records.table import naming
+from vivjax.records.zones import parse_zone
+
+STAMP_SHARES = {"start": 0.0, "middle": 0.5, "end": 1.0}  # How far through its interval a SCADA stamp is.
+_ROTOR_KEYS = ("column", "blades", "gear_ratio", "std_column", "scada_stamp", "scada_time_zone", "scada_offset_s")
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,11 @@ class Site:
     channels: tuple[Channel, ...] = ()
     rotor_column: str | None = None
     blades: int = 3
+    gear_ratio: float = 1.0  # Turns of `rotor_column` for one of the rotor.
+    std_column: str | None = None
+    scada_stamp: str | None = None  # None is "start" for statistics, and the instant itself for a log.
+    scada_time_zone: str | None = None
+    scada_offset_s: float = 0.0  # Added to SCADA times to give the records'.
 
 
 def load_site(path: str | os.PathLike[str]) -> Site:
@@ -53,7 +62,7 @@ def load_site(path: str | os.PathLike[str]) -> Site:
 
 def _site(document: dict[str, Any]) -> Site:
     top = _section(document, "the top level", ("name", "band_hz", "quantity", "rotor", "channels"))
-    rotor = _section(top.get("rotor", {}), "[rotor]", ("column", "blades"))
+    rotor = _section(top.get("rotor", {}), "[rotor]", _ROTOR_KEYS)
     entries = top.get("channels", {})
     if not isinstance(entries, dict):
         raise InputError('channels is not a table. Under [channels], write x_17m = { height_m = 17, direction = "x" }.')
@@ -69,7 +78,30 @@ def _site(document: dict[str, Any]) -> Site:
         channels=channels,
         rotor_column=_text(rotor.get("column"), "[rotor] column"),
         blades=_count(rotor.get("blades", Site.blades), "[rotor] blades"),
+        gear_ratio=_gear_ratio(rotor),
+        std_column=_text(rotor.get("std_column"), "[rotor] std_column"),
+        scada_stamp=_choice(rotor.get("scada_stamp"), "[rotor] scada_stamp", tuple(STAMP_SHARES)),
+        scada_time_zone=_zone(rotor.get("scada_time_zone")),
+        scada_offset_s=_number(rotor.get("scada_offset_s"), "[rotor] scada_offset_s") or 0.0,
     )
+
+
+def _gear_ratio(rotor: dict[str, Any]) -> float:
+    ratio = _number(rotor.get("gear_ratio"), "[rotor] gear_ratio")
+    if ratio is None:
+        return 1.0
+    if ratio < 1:
+        raise InputError(f"[rotor] gear_ratio is {ratio:g}. Write the generator's speed over the rotor's, 1 or more.")
+    if "column" not in rotor:
+        raise InputError("[rotor] has a gear_ratio but no column. Name the generator speed that it divides.")
+    return ratio
+
+
+def _zone(value: object) -> str | None:
+    name = _text(value, "[rotor] scada_time_zone")
+    if name is not None:
+        parse_zone(name)
+    return name
 
 
 def _channel(name: str, entry: object) -> Channel:

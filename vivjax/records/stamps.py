@@ -1,7 +1,9 @@
 """Turn a time column, however it is written, into seconds."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -9,8 +11,9 @@ import pandas as pd
 from vivjax.errors import InputError
 from vivjax.records import units
 from vivjax.records.columns import words
-from vivjax.records.table import Column
+from vivjax.records.table import Column, Table
 
+_Result = TypeVar("_Result")
 _DAY_S = 86400.0
 _UNIX_SECONDS = (3e8, 4.2e9)  # 1979 to 2103
 _UNIX_EPOCH_IN_DAYS = (25569, 719529)  # as spreadsheets and MATLAB count them
@@ -26,16 +29,41 @@ class Stamps:
     seconds: np.ndarray
     origin: pd.Timestamp | None = None
     unit_known: bool = True
+    is_utc: bool = False  # Stated by the column, where other dates are only taken for UTC.
 
 
-def to_stamps(values: np.ndarray, column: Column) -> Stamps:
+def first_usable(table: Table, indices: Sequence[int], use: Callable[[np.ndarray, Column], _Result]) -> _Result:
+    """What `use` makes of the first time column that it accepts. A date and a time of day count as one column."""
+    values = table.read(indices, 0, table.row_count)
+    options = [(array, table.columns[index]) for array, index in zip(values, indices, strict=True)]
+    if len(values) > 1 and all(array.dtype.kind in "OU" for array in values[:2]):
+        date, time = sorted(values[:2], key=lambda array: ":" in str(array[0]))
+        if ":" not in str(date[0]):
+            options = [(np.array([f"{d} {t}" for d, t in zip(date, time, strict=True)]), options[0][1]), *options[2:]]
+    errors = []
+    for array, column in options:
+        try:
+            return use(array, column)
+        except InputError as error:
+            errors.append(f"in column {column.name!r}, {error}")
+    raise InputError(errors[0])
+
+
+def to_stamps(values: np.ndarray, column: Column, slow: bool = False) -> Stamps:
+    """`slow` is for a table whose rows may be minutes apart."""
+    stamps = _from_any(values, column, slow)
+    labelled_utc = re.search(r"(utc|gmt)(?! ?[-+]\d)", f"{column.name} {column.unit}", re.IGNORECASE)
+    return replace(stamps, is_utc=True) if labelled_utc else stamps
+
+
+def _from_any(values: np.ndarray, column: Column, slow: bool) -> Stamps:
     if values.dtype.kind in "iuf":
-        return _from_numbers(np.asarray(values, float), column)
+        return _from_numbers(np.asarray(values, float), column, slow)
     if values.dtype.kind == "m":
         return Stamps(values / np.timedelta64(1, "s"))
     if values.dtype.kind == "M":
         return _from_dates(values)
-    return _from_text(pd.Series(values, dtype="string").str.strip())
+    return _from_text(pd.Series(values, dtype="string").str.strip(), slow)
 
 
 def _from_dates(dates: np.ndarray) -> Stamps:
@@ -43,21 +71,22 @@ def _from_dates(dates: np.ndarray) -> Stamps:
     return Stamps((dates - first) / np.timedelta64(1, "s"), pd.Timestamp(first, tz="UTC"))
 
 
-def _from_numbers(values: np.ndarray, column: Column) -> Stamps:
-    head = values[np.isfinite(values)][:101]
-    if len(head) < 2:
+def _from_numbers(values: np.ndarray, column: Column, slow: bool) -> Stamps:
+    finite = values[np.isfinite(values)]
+    head = np.unique(finite) if slow else finite[:101]
+    if not len(head):
         return Stamps(values)
-    typical, step = float(np.median(head)), float(np.median(np.abs(np.diff(head))))
+    typical, step = float(np.median(head)), float(np.median(np.abs(np.diff(head)))) if len(head) > 1 else 0.0
     stated = units.SECONDS.get(units.spell(column.unit or "".join(words(column.name)[-1:])))
     for tick_s in [stated] if stated else [1.0, 1e-3, 1e-6, 1e-9]:
         # Milliseconds since a logger was switched on can be as large as seconds since 1970, but take larger steps.
-        if _UNIX_SECONDS[0] < typical * tick_s < _UNIX_SECONDS[1] and (stated or step * tick_s <= 1.001):
-            return _since_1970(values, head[0], tick_s)
+        if _UNIX_SECONDS[0] < typical * tick_s < _UNIX_SECONDS[1] and (stated or slow or step * tick_s <= 1.001):
+            return replace(_since_1970(values, head[0], tick_s), is_utc=True)
     for epoch in _UNIX_EPOCH_IN_DAYS:
-        # Read as seconds, such steps would mean over 50 kHz.
+        # Read as seconds, such steps would mean over 50 kHz, or over 140 Hz for a slow table.
         if (
             stated in (None, _DAY_S)
-            and step < 2e-5
+            and step < (7e-3 if slow else 2e-5)
             and _UNIX_SECONDS[0] < (typical - epoch) * _DAY_S < _UNIX_SECONDS[1]
         ):
             return _since_1970(values - epoch, head[0] - epoch, _DAY_S)
@@ -70,7 +99,7 @@ def _since_1970(values: np.ndarray, first: float, tick_s: float) -> Stamps:
     return Stamps((values - first) * tick_s, origin)
 
 
-def _from_text(text: pd.Series) -> Stamps:
+def _from_text(text: pd.Series, slow: bool) -> Stamps:
     text = text.mask(text == "")
     example = str(text.dropna().iloc[0]) if text.notna().any() else ""
     if re.fullmatch(_CLOCK, example):
@@ -79,11 +108,16 @@ def _from_text(text: pd.Series) -> Stamps:
         seconds[known] = np.unwrap(seconds[known], period=_DAY_S)  # Midnight
         return Stamps(seconds)
     if re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", example, re.IGNORECASE):
-        return _from_numbers(pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan), Column("time"))
-    return _from_dates(_parse_dates(text, example).dt.tz_localize(None).to_numpy())
+        return _from_numbers(
+            pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan), Column("time"), slow
+        )
+    stamps = _from_dates(_parse_dates(text, example).dt.tz_localize(None).to_numpy())
+    return replace(stamps, is_utc=bool(re.search(r":\d\d.*([-+]\d|Z$|UTC|GMT)", example)))
 
 
 def _parse_dates(text: pd.Series, example: str) -> pd.Series:
+    if not re.search(r"\d:\d\d:\d\d", example):
+        text = text.str.replace(r"([ T]\d?\d:\d\d)($|[^:])", r"\1:00\2", regex=True)
     # Writers leave the fraction off whole seconds, and one format must fit every row.
     text = text.str.replace(r"(:\d\d:\d\d)[,:](\d)", r"\1.\2", regex=True)
     text = text.str.replace(r"(\d:\d\d:\d\d)($|[^.\d])", r"\1.0\2", regex=True)

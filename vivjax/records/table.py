@@ -1,5 +1,6 @@
 """What every format's reader returns: labelled columns, not yet told apart into time, channels and the rest."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ Kind = Literal["number", "time", "text"]
 class Column:
     name: str
     kind: Kind = "number"
-    unit: str | None = None
+    unit: str | None = None  # "UTC" for times that a reader converted from their own zone.
 
     @classmethod
     def labelled(cls, label: str, kind: Kind = "number", unit: str | None = None) -> "Column":
@@ -40,6 +41,7 @@ class Table:
     fs: float | None = None  # As the file states it, apart from any time column.
     start: pd.Timestamp | None = None
     left_out: tuple[str, ...] = ()  # What the file holds besides, for instance at another rate.
+    preamble: tuple[str, ...] = ()  # A text file's lines above the data.
 
 
 def in_memory(columns: Sequence[Column], arrays: Sequence[np.ndarray]) -> Table:
@@ -61,6 +63,10 @@ def default_names(count: int) -> list[str]:
 def listing(names: Sequence[str], most: int = 20) -> str:
     """Names for a message."""
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def source_name(source: object) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else f"<{type(source).__name__}>"
 
 
 @contextmanager

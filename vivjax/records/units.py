@@ -4,6 +4,8 @@ import math
 import re
 import unicodedata
 
+from vivjax.errors import InputError
+
 STANDARD_GRAVITY_M_S2 = 9.80665
 
 _METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "nm": 1e-9, "in": 0.0254, "ft": 0.3048}
@@ -16,7 +18,11 @@ _TO_SI = {
 }
 QUANTITIES = tuple(_TO_SI)
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0, "d": 86400.0}
-RPM = {"rpm": 1.0, "1/min": 1.0, "rad/s": 30 / math.pi, "deg/s": 1 / 6, "hz": 60.0}
+RPM = (
+    dict.fromkeys(["rpm", "1/min", "min-1", "r/min", "rev/min", "u/min", "tr/min"], 1.0)
+    | dict.fromkeys(["hz", "rps", "rev/s"], 60.0)
+    | {"rad/s": 30 / math.pi, "deg/s": 1 / 6, "°/s": 1 / 6}
+)
 OPERATING = {"rpm", "1/min", "deg", "°", "degc", "°c", "c", "k", "w", "kw", "mw", "%", "hpa", "mbar", "rn"}
 _OTHERS = {"-", "v", "mv", "n", "kn", "pa", "counts", "ts", "utc"}
 _SPELLINGS = (
@@ -54,6 +60,16 @@ def si_factor(unit: str | None) -> float:
     """The SI value of one `unit`; 1 for a unit that is absent or unknown."""
     quantity = quantity_of(unit)
     return _TO_SI[quantity][spell(unit)] if quantity else 1.0
+
+
+def rpm_factor(name: str, unit: str | None) -> float:
+    """The rpm in one unit of a speed column. The unit may end the name, as in `speed_rad_s`; with none it is rpm."""
+    if spell(unit) in ("", "-"):
+        ending = re.search(r"(?:(hz|rps)|(rad|deg)[ _/]?(?:per)?[ _]?s(?:ec)?)(?![a-z])", name.lower())
+        return RPM[ending[1] or f"{ending[2]}/s"] if ending else 1.0
+    if spell(unit) not in RPM:
+        raise InputError(f"the rotor speed {name!r} is in {unit}. Name a column in rpm, rad/s, deg/s or Hz.")
+    return RPM[spell(unit)]
 
 
 def is_unit(text: str) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from vivjax.errors import InputError
 from vivjax.records import quality
@@ -14,7 +15,7 @@ from vivjax.records.site import Channel
 
 _FEWEST_SAMPLES = 16
 _SLACK_SAMPLES = 2  # Loggers differ on whether a file includes its end points.
-_MOST_MISSING_RPM = 0.1  # Rotor speed changes slowly, so it bears more interpolation than vibration does.
+MOST_MISSING_RPM = 0.1  # Rotor speed changes slowly, so it bears more interpolation than vibration does.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,7 @@ class Window:
     rpm: np.ndarray | None = None  # [time]
     status: str = "ok"
     notes: tuple[str, ...] = ()
+    rpm_doubt: float = 0.0  # Standard deviation, in rpm, of the speed changes that `rpm` does not follow.
 
 
 def windows(record: Record, window_s: float = 600.0) -> Iterator[Window]:
@@ -46,7 +48,7 @@ def windows(record: Record, window_s: float = 600.0) -> Iterator[Window]:
 def _cut(record: Record, size: int) -> Iterator[Window]:
     start = 0
     while (left := record.sample_count - start) > 0:
-        blank = Window(record.source, _label(record, start), record.fs)
+        blank = Window(record.source, time_label(record.time_of(start)), record.fs)
         empty = (record.next_present(start) - start) // size * size
         length = empty or min(size, left)
         if empty:
@@ -64,8 +66,7 @@ def _cut(record: Record, size: int) -> Iterator[Window]:
         start += length
 
 
-def _label(record: Record, sample: int) -> str:
-    time = record.time_of(sample)
+def time_label(time: pd.Timestamp | float) -> str:
     if isinstance(time, float):
         return np.format_float_positional(round(time, 6) + 0.0, trim="-")  # Adding zero turns -0 into 0.
     return str(time.isoformat()).replace("+00:00", "Z")
@@ -108,7 +109,7 @@ def _checked_rpm(rpm: np.ndarray | None, lost: np.ndarray) -> tuple[np.ndarray |
     if rpm is None or not (missing := np.isnan(rpm)).any():
         return rpm, []
     # A speed logged more slowly than the vibration is mostly blank, yet well known: the longest hole decides.
-    if (hole := quality.longest_run(missing)) > _MOST_MISSING_RPM * len(rpm):
+    if (hole := quality.longest_run(missing)) > MOST_MISSING_RPM * len(rpm):
         return None, [f"rotor speed dropped: {hole} samples in a row are missing"]
     quality.fill(rpm, missing)
     own = (missing & ~lost).sum()

@@ -29,7 +29,12 @@ def from_frame(frame: pd.DataFrame) -> Table:
     series = [(label, frame.iloc[:, position]) for position, label in enumerate(labels)]
     index = frame.index.to_frame(index=False)
     series += [(str(name or ""), index.iloc[:, level]) for level, name in enumerate(frame.index.names)]
-    return _table([(label, _to_numpy(values)) for label, values in series])
+    table = _table([(label, _to_numpy(values)) for label, values in series])
+    columns = [
+        replace(column, unit="UTC") if isinstance(values.dtype, pd.DatetimeTZDtype) else column
+        for column, (_, values) in zip(table.columns, series, strict=True)
+    ]
+    return replace(table, columns=columns)
 
 
 def _to_numpy(series: pd.Series) -> np.ndarray:

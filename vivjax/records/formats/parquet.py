@@ -20,7 +20,10 @@ def read(path: Path, variable: str | None) -> Table:
         whole = file.read(use_threads=False) if small else None
     numbered = schema.names == [str(number) for number in range(len(schema))]
     labels = default_names(len(schema)) if numbered else schema.names
-    columns = [Column.labelled(label, _kind(field.type)) for label, field in zip(labels, schema, strict=True)]
+    columns = [
+        Column.labelled(label, _kind(field.type), "UTC" if getattr(field.type, "tz", None) else None)
+        for label, field in zip(labels, schema, strict=True)
+    ]
     if whole is None:
         return Table(columns, metadata.num_rows, _Cursor(path, schema.names, metadata).read)
     return Table(columns, metadata.num_rows, lambda indices, a, b: [whole.column(i)[a:b].to_numpy() for i in indices])

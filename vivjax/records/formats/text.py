@@ -1,6 +1,7 @@
 """CSV and plain text."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +10,10 @@ import pyarrow.csv
 
 from vivjax.errors import InputError
 from vivjax.records.formats.layout import SPACES, Layout, find_layout, is_data, split, to_number
-from vivjax.records.table import Table, in_memory
+from vivjax.records.table import Column, Table, in_memory
 
 _HEAD_LINES = 300
+_FEWEST_TO_JUDGE = 10  # Fewer values do not show what range is plausible.
 
 
 def read(path: Path, variable: str | None) -> Table:
@@ -22,15 +24,15 @@ def read(path: Path, variable: str | None) -> Table:
     layout = find_layout(head)
     body = text[sum(len(line) + 1 for line in head[: layout.first_line]) :]
     try:
-        arrays = _parse_regular(body, layout)
+        columns, arrays = _parse_regular(body, layout)
     except pa.ArrowInvalid:
-        arrays = _parse_by_line(body, layout)
+        columns, arrays = layout.columns, _parse_by_line(body, layout)
     if not text.endswith("\n"):
         arrays[-1] = _without_cut_number(arrays[-1])
-    return in_memory(layout.columns, arrays)
+    return replace(in_memory(columns, arrays), preamble=tuple(head[: layout.first_line]))
 
 
-def _parse_regular(body: str, layout: Layout) -> list[np.ndarray]:
+def _parse_regular(body: str, layout: Layout) -> tuple[list[Column], list[np.ndarray]]:
     """The fast way, for a table whose every row is complete."""
     if layout.delimiter == SPACES:
         body = "\n".join(" ".join(line.split()) for line in body.split("\n"))
@@ -45,18 +47,23 @@ def _parse_regular(body: str, layout: Layout) -> list[np.ndarray]:
     )
     if table.num_columns > 1 and all(column.null_count for column in table.columns):
         table = table.filter(np.any([column.is_valid().to_numpy() for column in table.columns], axis=0))
-    return [_to_numpy(column) for column in table.columns]
+    parsed = [_with_times(values) for values in table.columns]
+    columns = [
+        replace(column, unit="UTC") if getattr(values.type, "tz", None) else column
+        for column, values in zip(layout.columns, parsed, strict=True)
+    ]
+    return columns, [values.to_numpy() for values in parsed]
 
 
-def _to_numpy(column: pa.ChunkedArray) -> np.ndarray:
+def _with_times(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Arrow parses ISO 8601 times far faster than anything else, so they do not stay text."""
     if column.type == pa.string() and re.match(r"\d{4}-\d\d-\d\d[T ]\d", first := column[0].as_py() or ""):
         zoned = re.search(r":.*[-+Z]", first)
         try:
-            return column.cast(pa.timestamp("ns", "UTC" if zoned else None)).to_numpy()
+            return column.cast(pa.timestamp("ns", "UTC" if zoned else None))
         except pa.ArrowInvalid:
             pass
-    return column.to_numpy()
+    return column
 
 
 def _parse_by_line(body: str, layout: Layout) -> list[np.ndarray]:
@@ -85,7 +92,7 @@ def _parse_by_line(body: str, layout: Layout) -> list[np.ndarray]:
 
 def _without_cut_number(values: np.ndarray) -> np.ndarray:
     """With no line end after it, the last number may be cut short: 1.5e-06 would become a spike of 1.5."""
-    if values.dtype.kind != "f" or not len(rest := values[:-1][np.isfinite(values[:-1])]):
+    if values.dtype.kind != "f" or len(rest := values[:-1][np.isfinite(values[:-1])]) < _FEWEST_TO_JUDGE:
         return values
     plausible = rest.min() - np.ptp(rest) <= values[-1] <= rest.max() + np.ptp(rest)
     return values if plausible else np.append(values[:-1], np.nan)
