@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from vivjax.errors import InputError
-from vivjax.records.formats import arrays, parquet, tdms, text
+from vivjax.records.formats import arrays, openfast, parquet, tdms, text
 from vivjax.records.table import Table
 
 _READERS: dict[str, Callable[[Path, str | None], Table]] = {
@@ -20,6 +20,8 @@ _READERS: dict[str, Callable[[Path, str | None], Table]] = {
     ".npz": arrays.read_npz,
     ".mat": arrays.read_mat,
     ".tdms": tdms.read,
+    ".out": openfast.read_text,
+    ".outb": openfast.read_binary,
 }
 
 
