@@ -10,13 +10,29 @@ from vivjax.errors import InputError
 
 if TYPE_CHECKING:
     from vivjax.jobs.identify import identify
+    from vivjax.jobs.openfast import simulate_openfast
     from vivjax.jobs.simulate import simulate_tower
     from vivjax.jobs.train import train
     from vivjax.records import Record, Site, load_site, open_record
 
-__all__ = ["InputError", "Record", "Site", "identify", "load_site", "open_record", "simulate_tower", "train"]
+__all__ = [
+    "InputError",
+    "Record",
+    "Site",
+    "identify",
+    "load_site",
+    "open_record",
+    "simulate_openfast",
+    "simulate_tower",
+    "train",
+]
 
-_HOMES = {"identify": "jobs.identify", "simulate_tower": "jobs.simulate", "train": "jobs.train"}
+_HOMES = {
+    "identify": "jobs.identify",
+    "simulate_openfast": "jobs.openfast",
+    "simulate_tower": "jobs.simulate",
+    "train": "jobs.train",
+}
 
 
 def __getattr__(name: str) -> Any:
