@@ -18,7 +18,7 @@ _RAIL_WIDTHS = np.array([5e-3, 1e-6])  # Of the range. A saturated sensor has a 
 # A steady sine lingers at its extremes too: 2.4 times as long as just inside them, and up to 4 once it is sampled.
 _RAIL_PILE = 5
 _SINE_SHARE = 0.999
-_MOST_CLIPPED = 0.005  # Gaussian motion clipped this often, at 2.8 standard deviations, has distortion 31 dB down.
+_MOST_CLIPPED = 0.005  # At twice this share, the distortion shows as false modes of simulated towers.
 
 
 def blank_sentinels(values: np.ndarray) -> None:
@@ -144,7 +144,8 @@ def _is_sine(series: np.ndarray) -> bool:
     """Whether one line holds all the power. Sampled nearly in step with its period, a sine piles up at its crests."""
     power = np.abs(np.fft.rfft((series - series.mean()) * np.hanning(len(series)))) ** 2
     peak = int(power.argmax())
-    return bool(power[max(peak - 3, 0) : peak + 4].sum() > _SINE_SHARE * power.sum())
+    rounding = np.diff(np.unique(series)).min() ** 2 / (8 * series.var())  # A twelfth of the step squared, or so.
+    return bool(power[max(peak - 3, 0) : peak + 4].sum() > (_SINE_SHARE - rounding) * power.sum())
 
 
 def counted(count: int, noun: str) -> str:

@@ -48,6 +48,7 @@ def _interpret(name: str, table: Table, site: Site) -> Scada:
     # Rows with no speed still show the file's rhythm.
     steps = np.diff(np.unique(stamps.seconds[np.isfinite(stamps.seconds)]))
     step_s = float(np.quantile(steps, 0.5, method="lower")) if len(steps) else _INTERVAL_S
+    step_s = float(f"{step_s:.6g}")  # Spreadsheet days are off by microseconds.
     notes = _assumptions(name, stamps, step_s)
     if site.rotor_column is not None and not columns.matching(table.columns, site.rotor_column):
         notes.append(f"rotor speed from {column!r}, as {name} has no {site.rotor_column!r}")
