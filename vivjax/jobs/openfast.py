@@ -79,7 +79,9 @@ def simulate_openfast(
         if first is not None:
             write_table(folder / "cases.csv", result.cases)
             write_atomically(folder / "site.toml", _site_text(first).encode())
-        if not truth.empty:
+        if truth.empty:
+            (folder / "truth.csv").unlink(missing_ok=True)
+        else:
             write_table(folder / "truth.csv", truth)
         write_atomically(folder / "report.html", _report(result, first).encode())
     return result

@@ -6,7 +6,8 @@ by key leaves every other line as the user wrote it, whatever the release.
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -75,15 +76,19 @@ class InputFile:
 
     def movable(self) -> "InputFile":
         """With an absolute path for every file it names, so that a copy works from any folder."""
+        return self._renamed(lambda path: path)
+
+    def write(self, path: Path) -> None:
+        lines = self._renamed(lambda named: _through_link(named, path.parent)).lines
+        path.write_text("\n".join(lines), encoding="utf-8", errors="surrogateescape")
+
+    def _renamed(self, rename: Callable[[Path], Path]) -> "InputFile":
         lines = list(self.lines)
         for row, line in enumerate(self.lines):
             for token, path in reversed(list(self._files_in(line))):
                 start = token.start() + token[0].startswith("@")
-                lines[row] = lines[row][:start] + _written(path) + lines[row][token.end() :]
+                lines[row] = lines[row][:start] + _written(rename(path)) + lines[row][token.end() :]
         return replace(self, lines=tuple(lines))
-
-    def write(self, path: Path) -> None:
-        path.write_text("\n".join(self.lines), encoding="utf-8", errors="surrogateescape")
 
     def _rows(self, key: str) -> Iterator[int]:
         """The first two lines are a title and free text."""
@@ -103,6 +108,16 @@ class InputFile:
             name = token[0].removeprefix("@").strip("\"'")
             if not _NUMBER.fullmatch(name) and os.path.isfile(path := self._locate(name)):
                 yield token, path
+
+
+def _through_link(path: Path, folder: Path) -> Path:
+    """Some modules cut a name at a space or comma, even in quotes. Such a folder is reached by a link in `folder`."""
+    if not re.search(r"[\s,;'!#%]", str(path.parent)):
+        return path
+    link = folder / f"folder_{zlib.crc32(bytes(path.parent)):08x}"
+    if not link.exists():
+        link.symlink_to(path.parent, target_is_directory=True)
+    return Path(link.name, path.name)
 
 
 def _split(line: str) -> tuple[list[re.Match[str]], str]:

@@ -59,8 +59,12 @@ def linearise(plan: Plan, point: OperatingPoint, folder: Path) -> pd.DataFrame:
     count = plan.settings.azimuths
     times_s = [SETTLING_S + turn_s / 3 * index / count for index in range(count)]
     files = [folder / f"linear.{index + 1}.lin" for index in range(count)]
-    _run(plan, variants.linearised_at(deck, times_s), folder / "linear.fst", *files)
-    table, rpm = linear.read_modes(files, plan.sensors)
+    path = folder / "linear.fst"
+    _run(plan, variants.linearised_at(deck, times_s), path, *files)
+    try:
+        table, rpm = linear.read_modes(files, plan.sensors)
+    except Exception as error:  # openfast-io raises this very type for a matrix that is not finite.
+        raise failure(f"the linear models are unusable ({' '.join(str(error).split())})", path) from error
     return table.assign(linearised_rpm=rpm)
 
 
