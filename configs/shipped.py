@@ -15,7 +15,10 @@ def get_config(variant: str = "full") -> ConfigDict:
     config.seeds = (0,)
     config.data.update(windows=1500, test_windows=30, workers=0, length_spread=2.0)
     config.train.update(steps=8000, batch_size=8, checkpoint_every=2000)
-    tower, structure = {"kind": "tower", "high_modes": "any"}, {"kind": "structure", "samples": (2048, 16000)}
+    tower, structure = (
+        {"kind": "tower", "high_modes": "any", "aerodynamic_damping": (0.01, 0.1)},
+        {"kind": "structure", "samples": (2048, 16000)},
+    )
     config.data.simulated = {
         "parked": tower
         | {"rotor_probability": 0.0, "high_modes": "pair", "high_snr_db": (0.0, 18.0), "nuisance": 0.25},

@@ -46,6 +46,11 @@ def _identify(**options: Any) -> None:
     if result.refused:
         more = len(result.refused) - 1
         raise InputError(result.refused[0] + (f" ({more} more left out: see windows.csv.)" if more else ""))
+    if not (result.windows.status == "ok").any():
+        first = result.windows.iloc[0]
+        raise InputError(
+            f"{first.source}: no window could be analysed ({first.status}). windows.csv says why for each."
+        )
 
 
 def _simulate_tower(**options: Any) -> None:
@@ -97,9 +102,16 @@ def _command(commands: Any, name: str, purpose: str, run: Any) -> argparse.Argum
 
 def _add_identify(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("records", nargs="+", metavar="RECORD", help="CSV or text, Parquet, NPY, NPZ, MAT or TDMS")
+    add(
+        "records",
+        nargs="+",
+        metavar="RECORD",
+        help="CSV or text, Parquet, NPY, NPZ, MAT, TDMS, or OpenFAST's .out or .outb",
+    )
     add("--out", required=True, metavar="DIR", help="folder for the tables and the report")
     add("--site", metavar="FILE", help="TOML file with the band, the rotor and the channels")
+    add("--scada", metavar="FILE", help="rotor speed by time, at any rate up to 10-minute statistics")
+    add("--no-rotor-search", dest="seek_rotor", action="store_false", help="do not look for a rotor in the vibration")
     add("--fs", type=float, metavar="HZ", help="sample rate, for a file that does not state it")
     add(
         "--band",
@@ -113,6 +125,7 @@ def _add_identify(parser: argparse.ArgumentParser) -> None:
     add("--window", dest="window_s", type=float, metavar="SECONDS", help="window length (default: 600)")
     add("--method", type=str.lower, help="refined (default), or network: quicker, coarser and with no intervals")
     add("--model", metavar="RUN", help="a training run's folder or weights file (default: the shipped weights)")
+    add("--cleaner", metavar="RUN", help="the same for the harmonic cleaner")
     add("--variable", metavar="NAME", help="the array to read, where a MAT or NPZ file holds several")
 
 

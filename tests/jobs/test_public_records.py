@@ -47,3 +47,29 @@ def test_operating_turbine_gives_the_first_pair_and_the_hump(shared):
     assert count_between(modes, 1.4, 1.6) >= 1
     assert count_between(modes, 0.79, 0.815) == 0  # 3P, the highest peak of the record.
     assert set(modes.window_start) == {"2020-04-09T22:00:00Z"}
+
+
+def test_operating_turbine_gives_its_speed_and_no_rotor_order_as_a_mode(shared):
+    result = vivjax.identify(shared / "data/turbine_tower/good_tdms_1.tdms")
+    assert result.windows.rpm[0] == pytest.approx(16.06, rel=0.01)
+    left_out = result.candidates
+    for order, line_hz in zip([1, 3, 6, 9, 12, 15], [0.268, 0.803, 1.606, 2.409, 3.213, 4.016], strict=True):
+        assert count_between(result.modes, 0.997 * line_hz, 1.003 * line_hz) == 0
+        labelled = left_out[left_out.reason == f"rotor order {order}P"]
+        assert count_between(labelled, 0.99 * line_hz, 1.01 * line_hz) >= 1, order
+
+
+def test_nacelle_record_gives_the_tower_mode_in_every_window_and_no_hump(shared):
+    result = vivjax.identify(shared / "data/turbine_nacelle/df-20231203_020000.parquet.gzip")
+    np.testing.assert_allclose(result.windows.rpm, 9.9, rtol=0.06)  # The speed varies from window to window.
+    for window in result.windows.itertuples():
+        modes = result.modes[result.modes.window_start == window.window_start]
+        assert count_between(modes, 0.22, 0.23) >= 1
+        for order in 3, 6, 12:
+            assert count_between(modes, *np.array([0.96, 1.04]) * order * window.rpm / 60) == 0, order
+
+
+def test_no_rotor_is_invented_for_a_building_or_a_bridge(shared):
+    buildings = vivjax.identify(sorted((shared / "data/heritage_court").glob("*.asc")), fs=40, method="network")
+    bridge = vivjax.identify(shared / "data/lysefjord_sim/BridgeData.mat", quantity="displacement", method="network")
+    assert set(buildings.windows.rpm_from) | set(bridge.windows.rpm_from) == {"no rotor found"}

@@ -11,21 +11,21 @@ import pytest
 
 import vivjax
 from vivjax.cli import main
-from vivjax.jobs import corpus
+from vivjax.jobs import corpus, simulated
 from vivjax.jobs.models import load_model
 from vivjax.training.config import load_config
 
 
 def test_no_simulator_truth_reaches_a_training_example(monkeypatch):
     data = load_config("cape_scott:smoke", ["--config.data.windows=2"]).data.to_dict()
-    honest, draw, calls = corpus.simulated_corpus(data, load_model(), True, False), corpus.draw, []
+    honest, draw, calls = corpus.simulated_corpus(data, load_model(), True, False), simulated.draw, []
 
     def without_truth(*arguments):
         calls.append(arguments)
         truth = "frequency_hz", "damping_ratio", "shapes", "groups", "snr_db"
         return replace(draw(*arguments), **dict.fromkeys(truth))
 
-    monkeypatch.setattr(corpus, "draw", without_truth)
+    monkeypatch.setattr(simulated, "draw", without_truth)
     chex.assert_trees_all_equal(corpus.simulated_corpus(data, load_model(), True, False), honest)
     assert calls
     assert honest["stand_in"].refined.kept.sum() >= 4  # There were targets for truth to leak into.
@@ -34,7 +34,7 @@ def test_no_simulator_truth_reaches_a_training_example(monkeypatch):
 def test_held_out_windows_are_not_training_windows():
     data = load_config("cape_scott:smoke").data.to_dict()
     train, again, test = (
-        corpus.draw(data, "stand_in", split, 0) for split in (corpus.TRAIN, corpus.TRAIN, corpus.TEST)
+        simulated.draw(data, "stand_in", split, 0) for split in (simulated.TRAIN, simulated.TRAIN, simulated.TEST)
     )
     np.testing.assert_array_equal(train.samples, again.samples)
     assert not np.isin(train.frequency_hz, test.frequency_hz).any()

@@ -13,14 +13,13 @@ from tqdm.auto import tqdm
 from vivjax.errors import InputError
 from vivjax.jobs import pairs, simulated
 from vivjax.jobs.cleaners import CLEANER, architecture_of
-from vivjax.jobs.finish import Run, finish, save
+from vivjax.jobs.finish import Run, finish, save, training_count
 from vivjax.modal import twins
 from vivjax.modal.cleaner import Architecture, Cleaner, HarmonicCleaner, log_gains
 from vivjax.modal.twins import Example, Pair
 from vivjax.report.cleaner import cleaner_sections
 from vivjax.training import loop, runs
 
-HELD_OUT = 0.2  # Of the files, at the end.
 PARTS = {"comb": "no comb", "film": "no FiLM"}  # What a network can go without, and its name in the scores.
 SHOWN_PAIRS = 2
 Held = dict[str, list[Pair]]  # By source.
@@ -71,7 +70,7 @@ def _check(values: dict[str, Any]) -> None:
 
 def _data(data: dict[str, Any], files: list[pairs.Records], progress_bar: bool) -> tuple[Example, Held, list[str]]:
     """Training examples, held-out pairs, and what to say of them. The last files are the ones held out."""
-    cut = len(files) - max(round(HELD_OUT * len(files)), 1)
+    cut = training_count(len(files))
     indices = tqdm(range(data["windows"]), "simulating", disable=not progress_bar)
     drawn = (pairs.simulated_records(data, simulated.TRAIN, index) for index in indices)
     rng = np.random.default_rng(data["seed"])

@@ -15,12 +15,15 @@ from tqdm.auto import tqdm
 from vivjax.errors import InputError
 from vivjax.files import write_atomically, write_table
 from vivjax.jobs import tables
+from vivjax.jobs.cleaners import load_cleaner
 from vivjax.jobs.models import load_model
-from vivjax.jobs.sources import Pending, Source, open_sources
+from vivjax.jobs.prepare import Pending, prepare
+from vivjax.jobs.sources import Source, open_sources
+from vivjax.modal.cleaner import Cleaner
 from vivjax.modal.identification import METHODS, find_modes
 from vivjax.modal.propose import Model
 from vivjax.records import Site
-from vivjax.report.identify import Detail, identify_report, readable_modes
+from vivjax.report.summary import Detail, readable_modes
 
 OUTPUTS = ("modes.csv", "candidates.csv", "windows.csv", "report.html")
 CHUNK_WINDOWS, CHUNK_BYTES = 16, 2**25
@@ -48,9 +51,14 @@ class Identification:
             f"left out {len(self.candidates)} candidates.",
             f"Channels: {', '.join(self.channels)}.",
         ]
+        turning = windows[windows.rpm > 0]
+        if len(turning):
+            speeds = " to ".join(dict.fromkeys(f"{rpm:.2f}" for rpm in (turning.rpm.min(), turning.rpm.max())))
+            origins = ", ".join(turning.rpm_from.unique())
+            facts.append(f"A rotor turns in {len(turning)} of the windows, at {speeds} rpm (from: {origins}).")
         if self.ignored:
             facts.append(f"Not taken for vibration: {', '.join(self.ignored)}.")
-        for rows, column, heading in (skipped, "status", "Not analysed"), (noted, "notes", "Repaired"):
+        for rows, column, heading in (skipped, "status", "Not analysed"), (noted, "notes", "Note"):
             if len(rows):
                 first, more = rows.iloc[0], f" ({len(rows) - 1} more in windows.csv)" if len(rows) > 1 else ""
                 facts.append(f"{heading}: {first.source} at {first.window_start or 'its start'}: {first[column]}{more}")
@@ -70,12 +78,15 @@ def identify(
     out: str | os.PathLike[str] | None = None,
     *,
     site: Site | str | os.PathLike[str] | None = None,
+    scada: str | os.PathLike[str] | pd.DataFrame | None = None,
+    seek_rotor: bool = True,
     fs: float | None = None,
     band_hz: Sequence[float] | None = None,
     quantity: str | None = None,
     window_s: float = 600.0,
     method: str = "refined",
     model: Model | str | os.PathLike[str] | None = None,
+    cleaner: str | os.PathLike[str] | None = None,
     variable: str | None = None,
     progress_bar: bool = False,
 ) -> Identification:
@@ -86,10 +97,10 @@ def identify(
     """
     if method not in METHODS:
         raise InputError(f"Unknown method {method!r}. Use one of: {', '.join(METHODS)}.")
-    sources = open_sources(records, site, fs, band_hz, quantity, window_s, variable)
+    sources = open_sources(records, site, fs, band_hz, quantity, window_s, variable, scada, seek_rotor)
     if out is not None:
-        _check_out(Path(out), [*sources.records, site])
-    analyse = partial(_analyse, model if isinstance(model, Model) else load_model(model), method)
+        _check_out(Path(out), [*sources.records, site, scada])
+    analyse = partial(_analyse, model if isinstance(model, Model) else load_model(model), load_cleaner(cleaner), method)
     rows = tables.Rows([], [], [])
     details: list[Detail] = []
     with threadpool_limits(1), tqdm(unit=" windows", disable=not progress_bar, leave=False) as bar:
@@ -104,6 +115,8 @@ def identify(
     channels = tuple(sources.channels)
     result = Identification(*tables.frames(rows, channels), channels, tuple(sources.ignored), tuple(sources.refused))
     if out is not None:
+        from vivjax.report.identify import identify_report
+
         written = result.modes, result.candidates, result.windows
         for name, frame in zip(OUTPUTS, written, strict=False):
             write_table(Path(out) / name, frame)
@@ -123,18 +136,22 @@ def _check_out(out: Path, inputs: Sequence[object]) -> None:
         raise InputError(f"{out}: cannot write there, as {nearest} is not a writable folder. Choose another --out.")
 
 
-def _analyse(model: Model, method: str, chunk: list[Pending]) -> list[tuple[tables.Rows, Detail | None]]:
-    prepared = [each.prepared() for each in chunk if each.window.status == "ok"]
+def _analyse(
+    model: Model, cleaner: Cleaner, method: str, chunk: list[Pending]
+) -> list[tuple[tables.Rows, Detail | None]]:
+    prepared = prepare([each for each in chunk if each.window.status == "ok"], cleaner)
     spectra = [each.spectrum for each in prepared]
-    found = zip(spectra, find_modes(model, spectra, [each.inputs for each in prepared], method), strict=True)
+    found = zip(prepared, find_modes(model, spectra, [each.inputs for each in prepared], method), strict=True)
     results: list[tuple[tables.Rows, Detail | None]] = []
     for window in (each.window for each in chunk):
         if window.status != "ok":
             results.append((tables.unanalysed(window), None))
             continue
-        spectrum, identified = next(found)
-        detail = Detail(window.source, window.start, window.channels, spectrum, identified.outcomes)
-        results.append((tables.analysed(window, spectrum, identified), detail))
+        ready, identified = next(found)
+        detail = Detail(
+            window.source, window.start, window.channels, ready.spectrum, ready.inputs.log_gain, identified.outcomes
+        )
+        results.append((tables.analysed(window, ready, identified), detail))
     return results
 
 

@@ -1,8 +1,8 @@
-"""Trained estimators on disk."""
+"""Trained networks on disk."""
 
 import os
-from dataclasses import asdict, replace
-from functools import lru_cache
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,11 @@ import jax
 from vivjax.errors import InputError
 from vivjax.modal.estimator import Architecture
 from vivjax.modal.propose import Model
-from vivjax.training.runs import load_weights, save_weights
+from vivjax.training.runs import load_weights
 
-SHIPPED = Path(__file__).parents[1] / "weights" / "estimator.npz"
-KIND = "modal estimator"
+SHIPPED = Path(__file__).parents[1] / "weights"
+ESTIMATOR, TACHOMETER = "estimator", "tachometer"
+Run = str | os.PathLike[str] | None
 
 
 def architecture_of(values: dict[str, Any]) -> Architecture:
@@ -22,22 +23,22 @@ def architecture_of(values: dict[str, Any]) -> Architecture:
     return replace(Architecture(**values), slot_bands_hz=tuple(map(tuple, values["slot_bands_hz"])))
 
 
-def save_models(path: Path, architecture: Architecture, params: Any, seeds: tuple[int, ...], chosen: int) -> None:
-    """Store the weights of all seeds, and the index of the one that `load_model` gives."""
-    save_weights(path, params, {"kind": KIND, "architecture": asdict(architecture), "seeds": seeds, "chosen": chosen})
-
-
-def load_model(run: str | os.PathLike[str] | None = None) -> Model:
-    """The chosen seed of a run folder or weights file; by default the shipped weights."""
+def load_params(kind: str, run: Run = None) -> tuple[Any, dict[str, Any]]:
+    """The chosen seed's weights in a run folder or weights file, and their metadata; by default the shipped ones."""
     if run is None or run == "shipped":
-        return _shipped()
+        return _shipped(kind)
     params, metadata = load_weights(os.fspath(run))
-    if metadata.get("kind") != KIND:
-        raise InputError(f"{run} does not hold a {KIND}. Give the folder of a modal_gnn run.")
-    chosen = jax.tree.map(lambda leaf: leaf[metadata["chosen"]], params)
-    return Model(architecture_of(metadata["architecture"]), jax.device_put(chosen))
+    if metadata.get("kind") != kind:
+        raise InputError(f"{run} holds the weights of the {metadata.get('kind')}. Give a run that trained the {kind}.")
+    return jax.device_put(jax.tree.map(lambda leaf: leaf[metadata["chosen"]], params)), metadata
 
 
-@lru_cache(maxsize=1)
-def _shipped() -> Model:
-    return load_model(SHIPPED)
+@cache
+def _shipped(kind: str) -> tuple[Any, dict[str, Any]]:
+    return load_params(kind, SHIPPED / f"{kind}.npz")
+
+
+def load_model(run: Run = None) -> Model:
+    """A trained estimator."""
+    params, metadata = load_params(ESTIMATOR, run)
+    return Model(architecture_of(metadata["architecture"]), params)

@@ -18,7 +18,7 @@ from vivjax.report import figures
 from vivjax.report.identify import measured_curves
 from vivjax.report.page import Section, render
 from vivjax.simulate import Simulation
-from vivjax.simulate.files import _site_text
+from vivjax.simulate.files import site_text
 from vivjax.simulate.openfast.campaign import Outcome, claimed, run_campaign
 from vivjax.simulate.openfast.deck import AXES, load_deck
 from vivjax.simulate.openfast.linear import LOWEST_HZ
@@ -78,7 +78,7 @@ def simulate_openfast(
         first = None if result.cases.empty else _first_record(plan, result, folder)
         if first is not None:
             write_table(folder / "cases.csv", result.cases)
-            write_atomically(folder / "site.toml", _site_text(first).encode())
+            write_atomically(folder / "site.toml", site_text(first).encode())
         if truth.empty:
             (folder / "truth.csv").unlink(missing_ok=True)
         else:

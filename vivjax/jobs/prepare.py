@@ -1,13 +1,16 @@
 """From a checked window of a record to what `modal` reads."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from vivjax.errors import InputError
+from vivjax.jobs.rotor_speed import Speed, rotor_speed
+from vivjax.modal.cleaner import Cleaner, log_gains
 from vivjax.modal.estimator import Inputs, inputs_of
-from vivjax.modal.graph import layout_of
-from vivjax.modal.rotor import Rotor
+from vivjax.modal.graph import Layout, layout_of
 from vivjax.modal.spectrum import BAND_MARGIN, LEAST_CYCLES, Spectrum, resolvable_band_hz, transform
 from vivjax.records import Channel, Window, decimate
 from vivjax.simulate.simulation import Simulation
@@ -16,9 +19,21 @@ Band = tuple[float, float]
 FEWEST_SAMPLES = 256
 
 
+class Pending(NamedTuple):
+    """A window, and how to analyse it."""
+
+    window: Window
+    band_hz: Band = (0.0, 0.0)
+    quantity: str = "acceleration"
+    blades: int = 3
+    seek_rotor: bool = True  # In the vibration, where its speed is unknown or known only roughly.
+    nodes: int = 0  # The least size of the sensor graph.
+
+
 class Prepared(NamedTuple):
     spectrum: Spectrum
     inputs: Inputs
+    speed: Speed
 
 
 def checked_band(source: str, duration_s: float, fs: float, band_hz: Band | None) -> Band:
@@ -45,17 +60,30 @@ def checked_band(source: str, duration_s: float, fs: float, band_hz: Band | None
     return low, high
 
 
-def prepare(window: Window, band_hz: Band, quantity: str, blades: int = 3, nodes: int = 0) -> Prepared:
-    """Transform a window whose status is ok."""
-    assert window.samples is not None
-    samples, fs = window.samples, window.fs
-    if fs > 20 * band_hz[1]:  # Below this, transforming every sample is quicker than filtering.
-        samples, fs = decimate(samples, fs, BAND_MARGIN * band_hz[1])
-    rotor = None if window.rpm is None else Rotor.from_rpm(window.rpm, len(samples) / fs, blades)
-    spectrum = transform(samples, fs, band_hz, quantity, rotor)
-    places = [channel.position_m if channel.height_m is None else channel.height_m for channel in window.channels]
-    layout = layout_of(places, [channel.direction for channel in window.channels], nodes)
-    return Prepared(spectrum, inputs_of(spectrum, layout))
+def prepare(pending: Sequence[Pending], cleaner: Cleaner | None) -> list[Prepared]:
+    """Transform windows whose status is ok, settle their rotors, and clean them for the network."""
+    spectra = []
+    for each in pending:
+        assert each.window.samples is not None
+        samples, fs = each.window.samples, each.window.fs
+        if fs > 20 * each.band_hz[1]:  # Below this, transforming every sample is quicker than filtering.
+            samples, fs = decimate(samples, fs, BAND_MARGIN * each.band_hz[1])
+        spectra.append(transform(samples, fs, each.band_hz, each.quantity))
+    speeds = [
+        rotor_speed(each.window, one, each.blades, each.seek_rotor) for each, one in zip(pending, spectra, strict=True)
+    ]
+    spectra = [replace(spectrum, rotor=speed.rotor) for spectrum, speed in zip(spectra, speeds, strict=True)]
+    gains = log_gains(cleaner, spectra) if cleaner else [None] * len(spectra)
+    return [
+        Prepared(spectrum, inputs_of(spectrum, _layout(each), gain), speed)
+        for each, spectrum, gain, speed in zip(pending, spectra, gains, speeds, strict=True)
+    ]
+
+
+def _layout(pending: Pending) -> Layout:
+    channels = pending.window.channels
+    places = [channel.position_m if channel.height_m is None else channel.height_m for channel in channels]
+    return layout_of(places, [channel.direction for channel in channels], pending.nodes)
 
 
 def window_of(simulation: Simulation, source: str) -> Window:

@@ -4,29 +4,17 @@ import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from vivjax.errors import InputError
-from vivjax.jobs.prepare import Band, Prepared, checked_band, prepare
+from vivjax.jobs.prepare import Pending, checked_band
 from vivjax.modal.spectrum import QUANTITY_ORDER
-from vivjax.records import Record, Site, Window, load_site, open_record, windows
+from vivjax.records import Record, Scada, Site, Window, load_scada, load_site, open_record, windows, with_scada
 
 Source: TypeAlias = str | os.PathLike[str] | Record | np.ndarray | pd.DataFrame
-
-
-class Pending(NamedTuple):
-    """A window, and how to analyse it."""
-
-    window: Window
-    band_hz: Band = (0.0, 0.0)
-    quantity: str = ""
-    blades: int = 3
-
-    def prepared(self) -> Prepared:
-        return prepare(self.window, self.band_hz, self.quantity, self.blades)
 
 
 @dataclass
@@ -38,9 +26,12 @@ class Sources:
     fs: float | None
     variable: str | None
     window_s: float
+    scada: Scada | None
+    seek_rotor: bool
     channels: dict[str, None] = field(default_factory=dict)  # Ordered sets, filled as records open.
     ignored: dict[str, None] = field(default_factory=dict)
     refused: list[str] = field(default_factory=list)
+    _starts: set[float] = field(default_factory=set)
 
     def __iter__(self) -> Iterator[Pending]:
         for index, source in enumerate(self.records):
@@ -55,7 +46,7 @@ class Sources:
         record = (
             source
             if isinstance(source, Record)
-            else open_record(source, site=self.site, fs=self.fs, variable=self.variable)
+            else open_record(source, site=self.site, fs=self.fs, variable=self.variable, require_rotor=not self.scada)
         )
         if isinstance(source, np.ndarray | pd.DataFrame) and len(self.records) > 1:
             record = replace(record, source=f"{record.source} {index}")
@@ -65,7 +56,16 @@ class Sources:
         quantity = self.site.quantity or record.quantity or "acceleration"
         self.channels |= dict.fromkeys(channel.name for channel in record.channels)
         self.ignored |= dict.fromkeys(record.ignored)
-        yield from (Pending(window, band_hz, quantity, self.site.blades) for window in cut)
+        if self.scada and isinstance(record.start, float) and not record.rotor_column:
+            if record.start in self._starts:
+                raise InputError(
+                    f"{record.source}: it starts at {record.start:g} s, as another record does, so the SCADA file "
+                    "cannot tell them apart. Give them dates or running seconds, or identify them one at a time."
+                )
+            self._starts.add(record.start)
+        for window in cut:
+            window = with_scada(window, self.scada) if self.scada else window
+            yield Pending(window, band_hz, quantity, self.site.blades, self.seek_rotor)
 
 
 def open_sources(
@@ -76,6 +76,8 @@ def open_sources(
     quantity: str | None = None,
     window_s: float = 600.0,
     variable: str | None = None,
+    scada: str | os.PathLike[str] | pd.DataFrame | None = None,
+    seek_rotor: bool = True,
 ) -> Sources:
     """Check all that can be checked before any record is read. Options outrank the site file."""
     listed: list[Any] = (
@@ -100,4 +102,12 @@ def open_sources(
         if quantity not in QUANTITY_ORDER:
             raise InputError(f"Unknown quantity {quantity!r}. Use one of: {', '.join(QUANTITY_ORDER)}.")
         site = replace(site, quantity=quantity)
-    return Sources(list(distinct.values()), site, fs, variable, window_s)
+    return Sources(
+        list(distinct.values()),
+        site,
+        fs,
+        variable,
+        window_s,
+        None if scada is None else load_scada(scada, site),
+        seek_rotor,
+    )

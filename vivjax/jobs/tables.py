@@ -1,11 +1,13 @@
 """The rows of modes.csv, candidates.csv and windows.csv."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from vivjax.jobs.prepare import Prepared
 from vivjax.modal.evidence import Candidate
 from vivjax.modal.identification import Identified
 from vivjax.modal.readout import dispersion
@@ -16,7 +18,7 @@ from vivjax.simulate.simulation import unit_shapes
 KEY = ["source", "window_start"]
 MODE_COLUMNS = [*KEY, "frequency_hz", "frequency_std_hz", "damping_ratio", "damping_std"]
 CANDIDATE_COLUMNS = [*KEY, "frequency_hz", "damping_ratio", "reason"]
-WINDOW_COLUMNS = [*KEY, "status", "rpm", "modes", "dispersion", "notes"]
+WINDOW_COLUMNS = [*KEY, "status", "rpm", "rpm_from", "modes", "dispersion", "notes"]
 Row = dict[str, Any]
 
 
@@ -51,9 +53,10 @@ def mode_row(mode: Candidate, spectrum: Spectrum, channels: Sequence[str]) -> Ro
     return row
 
 
-def analysed(window: Window, spectrum: Spectrum, found: Identified) -> Rows:
+def analysed(window: Window, prepared: Prepared, found: Identified) -> Rows:
     key, names = {"source": window.source, "window_start": window.start}, [channel.name for channel in window.channels]
-    rows = unanalysed(window)
+    spectrum, speed = prepared.spectrum, prepared.speed
+    rows = unanalysed(replace(window, notes=(*window.notes, speed.note)) if speed.note else window)
     for each in in_band(found, spectrum):
         if each.reason:
             values = {"frequency_hz": each.frequency / spectrum.duration_s, "damping_ratio": each.damping_ratio}
@@ -65,8 +68,12 @@ def analysed(window: Window, spectrum: Spectrum, found: Identified) -> Rows:
         for band in found.outcomes
         if any(not each.reason for each in band.candidates)
     ]
-    rpm = np.nan if window.rpm is None else float(window.rpm.mean())
-    rows.windows[0] |= {"rpm": rpm, "modes": len(rows.modes), "dispersion": np.mean(fits) if fits else np.nan}
+    rows.windows[0] |= {
+        "rpm": speed.rpm,
+        "rpm_from": speed.origin,
+        "modes": len(rows.modes),
+        "dispersion": np.mean(fits) if fits else np.nan,
+    }
     return rows
 
 
@@ -76,5 +83,5 @@ def frames(rows: Rows, channels: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFr
     return (
         pd.DataFrame(rows.modes, columns=MODE_COLUMNS + shapes).astype(dict.fromkeys(MODE_COLUMNS[2:] + shapes, float)),
         pd.DataFrame(rows.candidates, columns=CANDIDATE_COLUMNS),
-        pd.DataFrame(rows.windows, columns=WINDOW_COLUMNS).astype({"modes": "Int64"}),
+        pd.DataFrame(rows.windows, columns=WINDOW_COLUMNS).astype({"modes": "Int64", "rpm": float}),
     )

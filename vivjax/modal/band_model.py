@@ -17,7 +17,7 @@ from vivjax.modal.rotor import BROADENING
 
 TYPICAL_DAMPING = 0.015
 # Standard deviations of the priors. They only decide where the window says little.
-LOG_DAMPING_SPREAD = 1.2
+LOG_DAMPING_SPREAD = 1.3
 IMAGINARY_SPREAD = 0.15  # Lightly damped structures have nearly real shapes.
 OVERLAP_SPREAD = 0.2  # Of the cosine between the shapes of two close modes.
 COHERENCE_SPREAD = 0.25  # Between the modal forces of the broadband load.
@@ -42,6 +42,7 @@ class Band(NamedTuple):
     step: Float[AnyArray, ""]  # The change of frequency that a parameter change of 1 makes.
     slope: Float[AnyArray, ""]  # The expected power of frequency in the load spectrum.
     metric: Float[AnyArray, "direction direction"]  # Inner product of two shapes over the channels.
+    quiet: Float[AnyArray, " direction"]  # The log amplitude that the background is expected to have.
     combs: Float[AnyArray, "order width cell"]  # The rotor orders in the band; all zero for an empty place.
 
 
@@ -51,7 +52,7 @@ class Spectral(NamedTuple):
     frequency: Float[AnyArray, " mode"]
     log_damping: Float[AnyArray, " mode"]
     slope: Float[AnyArray, ""]
-    background_trend: Float[AnyArray, "3"]
+    background_trend: Float[AnyArray, "5"]
     broadening: Float[AnyArray, "order width"]  # Log weights of each order's copies.
 
 
@@ -77,7 +78,7 @@ def blank(modes: int, directions: int, orders: int) -> Parameters:
 
     shapes = zeros(2, modes, directions)
     shapes[0, :, 0] = 1
-    spectral = Spectral(zeros(modes), zeros(modes), zeros(), zeros(3), zeros(orders, len(BROADENING)))
+    spectral = Spectral(zeros(modes), zeros(modes), zeros(), zeros(5), zeros(orders, len(BROADENING)))
     return Parameters(
         spectral,
         Spatial(
@@ -120,7 +121,9 @@ def loads_of(parameters: Parameters, band: Band, active: Float[Array, " mode"]) 
     # The size of an order's force on a mode is stored relative to the broadband load's.
     to_modes = _triangle(forces + forces[0] * (~is_wind * np.eye(len(active), dtype=np.float32)))
     return Loads(
-        tilt * jnp.concatenate([jnp.ones_like(tilt)[None], combs]), to_modes * active[:, None], is_wind * direct
+        jnp.concatenate([tilt[None], combs * (band.frequency / band.middle) ** band.slope]),
+        to_modes * active[:, None],
+        is_wind * direct,
     )
 
 
@@ -128,14 +131,17 @@ def terms_of(parameters: Parameters, band: Band, active: Float[Array, " mode"]) 
     """The terms of the active modes, and of the background.
 
     The background is one full-rank matrix that fades upwards and one that fades downwards, like the tails of the
-    modes to each side, under a common curvature. Each rotor order adds one more, for its path through those modes.
+    modes to each side, under a common bend such as a filter's roll-off gives. Each rotor order adds one more matrix,
+    for its path through those modes.
     """
     loads = loads_of(parameters, band, active)
     modal = correlated_terms(band.frequency, with_leakage(modes_of(parameters, band)), loads)
-    falling, rising, curvature = parameters.spectral.background_trend
+    falling, rising, *curvature = parameters.spectral.background_trend
     position = (band.frequency - band.middle) / band.half_span
-    trends = jnp.stack([-(0.7 + falling) * position, (0.7 + rising) * position]) + curvature * position**2
-    factor = _triangle(parameters.spatial.background)
+    bend = position**2 * (curvature[0] + position * (curvature[1] + position * curvature[2]))
+    trends = jnp.stack([-(0.7 + falling) * position, (0.7 + rising) * position]) + bend
+    is_smooth = (np.arange(len(parameters.spatial.background)) < 2)[:, None, None]
+    factor = _triangle(parameters.spatial.background + is_smooth * jnp.diag(band.quiet))
     matrices = BACKGROUND_SCALE * pack((factor[:, :, None, :] * factor.conj()[:, None, :, :]).sum(-1))
     floor = NOISE_FLOOR * jnp.eye(len(band.csd))[None]
     return modal, Terms(
@@ -151,21 +157,21 @@ def prior_precision(parameters: Parameters, band: Band, active: Float[Array, " m
         active * (band.step / band.half_span) ** 2,
         active / LOG_DAMPING_SPREAD**2,
         jnp.array(1.0),
-        jnp.array([0.5, 0.5, 4.0]),
+        jnp.array([0.5, 0.5, 4.0, 25.0, 25.0]),
         jnp.full_like(parameters.spectral.broadening, 1 / BROADENING_SPREAD**2),
     )
     orders = len(band.combs)
     forces = [np.where(np.eye(modes), 4, COHERENCE_SPREAD)] + orders * [
         np.where(np.eye(modes), ORDER_SPREAD, ORDER_COHERENCE_SPREAD)
     ]
-    background = 2 * [np.ones((directions, directions))] + orders * [
+    background = 2 * [1 - 0.3 * jnp.diag(band.quiet)] + orders * [
         np.full((directions, directions), ORDER_DIRECT_SPREAD)
     ]
     spatial = Spatial(
         jnp.array([0.0, 1 / IMAGINARY_SPREAD**2])[:, None, None] * active[:, None] * jnp.ones(directions),
         active[:, None] * active / np.array(forces) ** 2,
         jnp.full((directions, modes), 1 / DIRECT_SPREAD**2),
-        jnp.asarray(1 / np.array(background) ** 2),
+        1 / jnp.stack(background) ** 2,
     )
     return Parameters(spectral, spatial)
 

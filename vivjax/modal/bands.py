@@ -12,6 +12,7 @@ from vivjax.modal.spectra import FIRST_BIN
 from vivjax.modal.spectrum import Spectrum
 
 MOST_MODES = 4  # In one band.
+PLAIN_PEAK = 12.0  # Over the background: a peak this high is not noise, whatever else it may be.
 CELLS = 64
 
 
@@ -67,7 +68,7 @@ def limits(spectrum: Spectrum, cluster: list[Guess], others: list[Guess]) -> tup
     frequency, width = np.array([(guess.frequency, guess.half_width) for guess in cluster]).T
     few_orders = 1.2 * rotor.blades * rotor.rate if rotor else np.inf
     reach = np.minimum(np.maximum(15 * width, 0.33 * frequency), few_orders)
-    reach = np.minimum(np.maximum(reach, np.maximum(8 * width, 90)), 0.55 * frequency)
+    reach = np.minimum(np.maximum(reach, np.maximum(8 * width, 90)), 0.6 * frequency)
     low, high, first, last = (frequency - reach).min(), (frequency + reach).max(), frequency.min(), frequency.max()
     for other in others:
         skirt = 1.5 * other.half_width * np.sqrt(max(other.height - 0.5, 0))
@@ -94,7 +95,10 @@ def project(spectrum: Spectrum, cluster: list[Guess], low: int, high: int) -> Pr
     edges = low + _cell_edges((1 / (distance + 2 * width[:, None])).sum(0) + 2 * lines / (lines.sum() + 10))
     csd, count, centre, combs = _cells(projected, chosen.combs, edges)
     scales = frequency.mean(), (high - low) / 2, max(width.max(), 1.0), 2 * spectrum.order - 1
-    values = csd, count, centre, *scales, lift.T @ lift / (lift**2).sum(), combs
+    # Round a strong peak, most of what looks like background is the peak's own flanks; other directions show the rest.
+    floor = np.linalg.eigvalsh(background)[(len(background) - 1) // 2]
+    quiet = np.clip(0.4 * np.log(floor / (lift**2).sum(0)), -2.5, 0) * (height.max() > PLAIN_PEAK)
+    values = csd, count, centre, *scales, lift.T @ lift / (lift**2).sum(), quiet, combs
     band = Band(*(np.asarray(value, np.float32) for value in values))
 
     start = _start(band, cluster, np.array([guess.shape for guess in cluster]) @ analysis)
@@ -118,6 +122,7 @@ def _start(band: Band, cluster: list[Guess], shapes: Float[np.ndarray, "mode dir
     start, held = band_model.blank(max(len(cluster), 2), len(band.csd), len(band.combs)), np.arange(len(cluster))
     start.spectral.frequency[held] = (frequency - band.middle) / band.step
     start.spectral.log_damping[held] = np.log([guess.damping_ratio / TYPICAL_DAMPING for guess in cluster])
+    start.spatial.background[:2] = -0.7 * np.diag(band.quiet)
     start.spatial.shapes[0, held] = shapes + 1e-6
     start.spatial.forces[0, held, held] = 0.5 * np.log(np.maximum(peak, 0.5))
     return start

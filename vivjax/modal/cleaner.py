@@ -60,10 +60,8 @@ def channel_power(spectrum: Spectrum) -> Float[np.ndarray, "cell channel"]:
 def inputs_of(spectrum: Spectrum) -> Inputs:
     cells, rotor = spectrum.cells, spectrum.rotor
     assert rotor is not None
-    comb = np.zeros((len(cells.bins), 3), np.float32)
-    comb[: len(spectrum.edges) - 1] = rotor.mask(spectrum.edges)
     speed = np.array([rotor.rate, rotor.speed.std(), rotor.doubt], np.float32)
-    return Inputs(channel_power(spectrum), cells.bins, cells.centre, comb, speed)
+    return Inputs(channel_power(spectrum), cells.bins, cells.centre, spectrum.comb, speed)
 
 
 class HarmonicCleaner(nn.Module):

@@ -19,9 +19,11 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from vivjax.arrays import AnyArray
+from vivjax.errors import InputError
 from vivjax.modal import slots as local
+from vivjax.modal.cleaner import cleaned
 from vivjax.modal.decoder import Modes
-from vivjax.modal.graph import Layout, MessagePassing
+from vivjax.modal.graph import MESSAGES, Layout, MessagePassing
 from vivjax.modal.layers import EvidencePathway, SpectralEncoder
 from vivjax.modal.slots import OFFSETS, Proposals, Slots
 from vivjax.modal.spectrum import Cells, Spectrum
@@ -36,6 +38,14 @@ class Architecture:
     rounds: int = 2
     messages: str = "directional"
 
+    def __post_init__(self) -> None:
+        if self.messages not in MESSAGES:
+            raise InputError(f"Unknown kind of messages {self.messages!r}. Use one of: {', '.join(MESSAGES)}.")
+        if min(self.features, self.width, self.rounds + 1) < 1:
+            raise InputError("The model's features and width must be 1 or more, and its rounds 0 or more.")
+        if not all(np.shape(band) == (2,) and 0 < band[0] < band[1] for band in self.slot_bands_hz):
+            raise InputError(f"slot_bands_hz is {self.slot_bands_hz}. Give a (low, high) pair in Hz for each slot.")
+
 
 class Inputs(NamedTuple):
     """One window, as the network takes it."""
@@ -43,6 +53,7 @@ class Inputs(NamedTuple):
     cells: Cells
     layout: Layout
     comb: Float[AnyArray, "cell kind"]
+    log_gain: Float[AnyArray, "cell channel"]  # The cleaner's.
     rpm: Float[AnyArray, ""]
     duration_s: Float[AnyArray, ""]
 
@@ -65,15 +76,12 @@ class Estimate(NamedTuple):
     view: Survey
 
 
-def inputs_of(spectrum: Spectrum, layout: Layout) -> Inputs:
-    rotor, size = spectrum.rotor, len(spectrum.cells.bins)
-    comb = np.zeros((size, 3), np.float32)
-    if rotor:
-        comb[: len(spectrum.edges) - 1] = rotor.mask(spectrum.edges)
-    rpm = 60 * rotor.rate / spectrum.duration_s if rotor else 0
-    return Inputs(
-        spectrum.cells, layout, comb, np.asarray(rpm, np.float32), np.asarray(spectrum.duration_s, np.float32)
-    )
+def inputs_of(spectrum: Spectrum, layout: Layout, log_gain: Float[np.ndarray, "cell channel"] | None = None) -> Inputs:
+    """With no `log_gain` from the cleaner, the network sees the spectrum as it is."""
+    rpm = 60 * spectrum.rotor.rate / spectrum.duration_s if spectrum.rotor else 0
+    gain = np.zeros(spectrum.cells.csd.shape[:2]) if log_gain is None else log_gain
+    values = (np.asarray(each, np.float32) for each in (spectrum.comb, gain, rpm, spectrum.duration_s))
+    return Inputs(spectrum.cells, layout, *values)
 
 
 def estimate(architecture: Architecture, params: Any, inputs: Inputs) -> Estimate:
@@ -107,8 +115,9 @@ class Estimator(nn.Module):
     @nn.compact
     def __call__(self, inputs: Inputs) -> Estimate:
         cells, shape = inputs.cells, self.architecture
-        view = survey(cells)
-        comb = jnp.sqrt(inputs.comb)
+        view = survey(cleaned(cells, inputs.log_gain))
+        # What the cleaner took out stays in view, as a mode may lie under it.
+        comb = jnp.concatenate([jnp.sqrt(inputs.comb), -inputs.log_gain.min(1, keepdims=True) / 3], axis=1)
         context = EvidencePathway(shape.width)(jnp.concatenate([view.features, comb], axis=1))
         peak_logit, log_width, log_background, *orders = nn.Dense(5, kernel_init=_small, name="cell_head")(context).T
         peak_logit = jnp.where(cells.bins > 0, peak_logit - 3, -30.0)
@@ -162,7 +171,7 @@ class Estimator(nn.Module):
         together = jnp.repeat(slots.spectrum.reshape(len(cell), each, -1).sum(1), each, axis=0)
         siblings = jnp.log((together - slots.spectrum).clip(0) / max(each - 1, 1) + 0.3) * (slots.bins > 0)
         gain = jnp.arcsinh(local.resonance_fits(slots)[0] / 4)
-        combs = comb[jnp.clip(place, 0, len(comb) - 1), 0]
+        combs = comb[jnp.clip(place, 0, len(comb) - 1)][:, :, [0, -1]].reshape(len(place), -1)
         level = prominence.max(1, keepdims=True)
         parts = [prominence / 2, siblings / 2, slots.spectrum / (slots.spectrum.max(1, keepdims=True) + 1), gain / 3,
                  (gain - gain.max(1, keepdims=True)).clip(-1), combs, level / 2, context[slots.cell]]  # fmt: skip

@@ -21,8 +21,8 @@ from vivjax.modal.spectrum import Spectrum
 FIRST_CHANCE = 0.005  # A window yields nothing unless one of its modes is this unlikely to be noise.
 MOST_CHANCE = 0.1  # Once a window is known to hold a structure, the others may be this likely.
 PAIR_GAP = 0.06  # A symmetric structure's modes come in pairs, so a mode's partner is sought within this much.
-PLAIN_PEAK = 12.0  # Over the background: a peak this high is not noise, whatever else it may be.
 LEAST_DAMPING, MOST_DAMPING = 0.0008, 0.2
+HUMP_DAMPING = 0.04
 STEADY = 0.1  # A narrow peak whose `unsteadiness` is under this is a tone.
 WEAK, TONE, UNRESOLVED, FAILED = "weak evidence", "steady tone", "no resolved peak", "the fit failed"
 
@@ -97,11 +97,27 @@ def judge(spectrum: Spectrum, projection: Projection, fit: Fit, gains: dict[int,
             reason = UNRESOLVED
         elif damping < LEAST_DAMPING or (half_width < 1.5 and readout.unsteadiness(coordinates[mode]) < STEADY):
             reason = TONE
+        elif order := _hump_order(spectrum, fit, held, mode):
+            reason = f"rotor order {order}P"
         else:
             reason = WEAK if chance > MOST_CHANCE else ""
         values = frequency, float(frequency_std[mode]), damping, float(damping_std[mode])
         candidates.append(Candidate(*values, shape, float(fit.peak[mode]), chance, reason))
     return candidates
+
+
+def _hump_order(spectrum: Spectrum, fit: Fit, held: np.ndarray, mode: int) -> int:
+    """The main order whose turbulent hump a broad peak is, or 0. A broad mode there shows by a sharp partner."""
+    rotor, frequency, damping = spectrum.rotor, fit.modes.frequency, fit.modes.damping_ratio
+    if (
+        rotor is None
+        or damping[mode] < HUMP_DAMPING
+        or has_partner(frequency[mode], frequency[held][damping[held] < HUMP_DAMPING])
+    ):
+        return 0
+    order = rotor.blades * round(frequency[mode] / rotor.rate / rotor.blades)
+    reach = frequency[mode] * damping[mode] + 0.5 * order * np.hypot(rotor.speed.std(), rotor.doubt)
+    return order if abs(frequency[mode] - order * rotor.rate) < min(reach, 0.5 * rotor.rate) else 0
 
 
 def _chance(spectrum: Spectrum, projection: Projection, fit: Fit, gains: dict[int, float], mode: int) -> float:

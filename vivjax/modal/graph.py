@@ -16,6 +16,8 @@ from jaxtyping import Array, Float
 
 from vivjax.arrays import AnyArray
 
+MESSAGES = ("directional", "symmetric", "none")
+
 
 class Layout(NamedTuple):
     member: Float[AnyArray, "node channel"]  # Each node's mean over its channels; a zero row pads.

@@ -135,7 +135,7 @@ def total(
         parts = jax.tree.map(jnp.mean, jax.vmap(agreement)(estimates, inputs.cells, refined))
         terms["agreement"] = jnp.stack(list(parts.values())).sum()
     loss = jnp.stack([getattr(weights, name) * term for name, term in terms.items()]).sum()
-    return loss, terms | {f"agreement_{name}": value for name, value in parts.items()}
+    return loss, terms | {f"agreement/{name}": value for name, value in parts.items()}
 
 
 def _mean(values: Array, weight: Array) -> Array:

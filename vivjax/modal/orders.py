@@ -41,7 +41,7 @@ def _scores(rotor: Rotor, projected: np.ndarray, low: int, high: int) -> dict[in
         comb = rotor.comb(order, low, high)
         pattern = comb[0] - comb[1] - (comb[0] - comb[1]).mean()
         shows = pattern @ log_power / (0.8 * np.linalg.norm(pattern) + 1e-3)  # In standard deviations.
-        scores[order] = shows + 6 * comb[2].sum() ** 0.25 - np.log(order) / 2 if rotor.is_main(order) else shows - 3
+        scores[order] = shows + 6 * comb[3].sum() ** 0.25 - np.log(order) / 2 if rotor.is_main(order) else shows - 3
     return {order: score for order, score in scores.items() if score > 0}
 
 

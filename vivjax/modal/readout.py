@@ -98,8 +98,8 @@ def _shrink(shapes: np.ndarray, background: np.ndarray, noise: np.ndarray) -> np
 def strongest_residual(projection: Projection, fit: Fit) -> tuple[float, Guess]:
     """The resonance that the residual most looks like, and about how much log likelihood it would add."""
     count, frequency = projection.band.bins, projection.band.frequency
-    centre = np.tile(frequency[2 : np.count_nonzero(count) - 2 : 2], 3)
-    damping = np.repeat([0.004, 0.012, 0.035], len(centre) // 3)
+    centre = np.tile(frequency[2 : np.count_nonzero(count) - 2 : 2], 4)
+    damping = np.repeat([0.004, 0.012, 0.035, 0.08], len(centre) // 4)
     trial = 1 / (1 + ((frequency - centre[:, None]) / (damping * centre + 0.5)[:, None]) ** 2)
     size = len(fit.residual)
     bins = (trial @ count) ** 2 / (trial**2 @ count)

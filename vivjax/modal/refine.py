@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vivjax.modal import bands, evidence, readout
-from vivjax.modal.bands import MOST_MODES, Guess, Projection
+from vivjax.modal.bands import MOST_MODES, PLAIN_PEAK, Guess, Projection
 from vivjax.modal.batching import run_batched
 from vivjax.modal.evidence import FIRST_CHANCE, MOST_CHANCE, MOST_DAMPING, WEAK, Candidate
 from vivjax.modal.scoring import Fit, Task, fit_bands
@@ -131,7 +131,7 @@ def _prune(
                 float(reduced.cost - fit.cost) / misfit,
                 evidence.has_partner(frequency[mode], frequency[without > 0]),
             )
-            if on_order[mode].any() and fit.peak[mode] > evidence.PLAIN_PEAK:
+            if on_order[mode].any() and fit.peak[mode] > PLAIN_PEAK:
                 chance = evidence.rotor_chance(gain, partner=partner)
             else:
                 gains[mode] = gain
@@ -148,4 +148,4 @@ def _is_plain(projection: Projection, fit: Fit, mode: int) -> bool:
     """Whether a mode so clearly owns a resolved peak that the test would be a waste."""
     owned = projection.band.bins @ (fit.share[mode] > 0.85)
     narrow = fit.modes.frequency[mode] * fit.modes.damping_ratio[mode] < 0.2 * projection.band.half_span
-    return bool(owned >= 10 and narrow and fit.peak[mode] > evidence.PLAIN_PEAK and fit.log_damping_std[mode] < 0.5)
+    return bool(owned >= 10 and narrow and fit.peak[mode] > PLAIN_PEAK and fit.log_damping_std[mode] < 0.5)

@@ -30,7 +30,7 @@ class Rotor:
     turns: Float[np.ndarray, " point"]
     blades: int = 3
     doubt: float = 0.0
-    _lines: dict[int, tuple[int, np.ndarray]] = field(default_factory=dict, repr=False, compare=False)
+    _lines: dict[int, tuple[int, np.ndarray]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
     def from_rpm(
@@ -40,11 +40,13 @@ class Rotor:
         turns = np.concatenate([[0], np.cumsum(np.abs(rpm))]) * (duration_s / 60 / len(rpm))
         if turns[-1] < LEAST_TURNS:
             return None
-        return cls(
-            np.interp(np.linspace(0, len(rpm), POINTS + 1), np.arange(len(turns)), turns),
-            blades,
-            doubt_rpm * duration_s / 60,
-        )
+        return cls.from_turns(turns, blades, doubt_rpm * duration_s / 60)
+
+    @classmethod
+    def from_turns(cls, turns: Float[np.ndarray, " time"], blades: int = 3, doubt: float = 0.0) -> "Rotor":
+        """The rotor of revolutions counted at any number of even times."""
+        resampled = np.interp(np.linspace(0, len(turns) - 1, POINTS + 1), np.arange(len(turns)), turns)
+        return cls(resampled - resampled[0], blades, doubt)
 
     @property
     def rate(self) -> float:
@@ -69,7 +71,7 @@ class Rotor:
         """The orders whose humps reach the bins from `low` to `high`."""
         slowest, fastest = self.extent
         return range(
-            max(int(np.ceil((low - 0.5 * self.rate) / fastest)), 1), int((high + 0.5 * self.rate) / slowest) + 1
+            max(int(np.ceil((low - 1.2 * self.rate) / fastest)), 1), int((high + 1.2 * self.rate) / slowest) + 1
         )
 
     def mask(self, edges: Float[np.ndarray, " edge"]) -> Float[np.ndarray, "cell 3"]:
@@ -93,13 +95,15 @@ class Rotor:
 
     def _line(self, order: int) -> tuple[int, np.ndarray]:
         slowest, fastest = self.extent
-        size = 2 ** int(np.ceil(np.log2(order * (fastest - slowest) + 4 * self.rate)))
+        size = 2 ** int(np.ceil(np.log2(order * (fastest - slowest) + 6 * self.rate)))
         first = round(order * (slowest + fastest) / 2) - size // 2
         time = np.arange(size) / size
         turns = np.interp(time, np.linspace(0, 1, len(self.turns)), self.turns)
         phase = (2 * np.pi * ((order * turns - first * time) % 1)).astype(np.float32)
         power = np.abs(scipy.fft.fft(tukey(size, TAPER_FRACTION) * (np.cos(phase) + 1j * np.sin(phase)))) ** 2
         lag = 2 * np.pi * time[: size // 2 + 1]
-        decay = 1.5 * self.rate * BROADENING[:, None] * lag  # Broadens by 1 / (1 + x^2)^2.
-        lag_window = (1 + decay) * np.exp(-decay - 0.5 * (order * self.doubt * lag) ** 2)
+        # The narrow copies are broadened by 1 / (1 + x^2)^2, and the broadest by 1 / (1 + x^2), as turbulence is.
+        decay = self.rate * BROADENING[:, None] * lag
+        lag_window = np.concatenate([(1 + 1.5 * decay[:-1]) * np.exp(-1.5 * decay[:-1]), np.exp(-decay[-1:])])
+        lag_window *= np.exp(-0.5 * (order * self.doubt * lag) ** 2)
         return first, np.maximum(scipy.fft.irfft(scipy.fft.rfft(power / power.sum()) * lag_window), 0)

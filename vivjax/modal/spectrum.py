@@ -1,6 +1,7 @@
 """One window, transformed once, in the two forms that the network and the refinement read."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +38,14 @@ class Spectrum:
     band_hz: tuple[float, float]
     order: int
     rotor: Rotor | None
+
+    @cached_property
+    def comb(self) -> Float[np.ndarray, "cell 3"]:
+        """`Rotor.mask` on the cells; zero if no rotor turns."""
+        comb = np.zeros((len(self.cells.bins), 3), np.float32)
+        if self.rotor:
+            comb[: len(self.edges) - 1] = self.rotor.mask(self.edges)
+        return comb
 
 
 def resolvable_band_hz(duration_s: float, fs: float) -> tuple[float, float]:

@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, LogLocator, MaxNLocator, NullFormatter, NullLocator
 
 from vivjax.records import Channel
 
 GREYS, FIT, MODE = ("#39404d", "#8b93a1", "#c3c8d1"), "#d9480f", "#1c66c4"
+CLEANED, COMB = "#087f5b", "#f2b705"
 MOST_SHAPES = 16
 Curves = tuple[np.ndarray, np.ndarray]  # Frequencies in Hz, and singular values [freq, rank].
 
@@ -19,10 +21,10 @@ def _figure(label: str, height_in: float) -> Figure:
     return Figure(figsize=(10.8, height_in), label=label)
 
 
-def _frequency_axis(axis: object) -> None:
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5)))  # type: ignore[attr-defined]
-    axis.set_major_formatter(FormatStrFormatter("%g"))  # type: ignore[attr-defined]
-    axis.set_minor_formatter(NullFormatter())  # type: ignore[attr-defined]
+def frequency_axis(axis: Axis) -> None:
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axis.set_major_formatter(FormatStrFormatter("%g"))
+    axis.set_minor_formatter(NullFormatter())
 
 
 def spectrum_figure(
@@ -60,18 +62,50 @@ def spectrum_figure(
             fontsize=9,
             transform=axes.get_xaxis_transform(),
         )
-    if len(rejected_hz):
-        axes.plot(
-            rejected_hz,
-            np.full(len(rejected_hz), 0.025),
-            "x",
-            color=GREYS[0],
-            label="left out",
-            transform=axes.get_xaxis_transform(),
-        )
-    _frequency_axis(axes.xaxis)
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 0.99), ncols=5, frameon=False)
+    _finish_spectrum(axes, rejected_hz)
     return figure
+
+
+def rotor_figure(
+    frequency_hz: np.ndarray,
+    raw: np.ndarray,
+    cleaned: np.ndarray,
+    band_hz: tuple[float, float],
+    orders_hz: Mapping[int, tuple[float, float]],
+    rejected_hz: Sequence[float] = (),
+    reference: np.ndarray | None = None,
+) -> Figure:
+    """Total power before and after the cleaner, over the range that each main order of the rotor swept."""
+    figure = _figure("Raw and cleaned spectra under the rotor's orders", 3.4)
+    axes = figure.add_axes((0.07, 0.14, 0.92, 0.76), xscale="log", xlim=band_hz)
+    axes.set(xlabel="Frequency (Hz)", ylabel="Total PSD (dB)")
+    shown = (frequency_hz >= band_hz[0]) & (frequency_hz <= band_hz[1])
+    for label, power, colour in ("raw", raw, GREYS[1]), ("reference", reference, MODE), ("cleaned", cleaned, CLEANED):
+        if power is not None:
+            axes.plot(frequency_hz[shown], 10 * np.log10(power[shown]), color=colour, linewidth=0.8, label=label)
+    axes.margins(y=0.1)
+    for index, (order, (low, high)) in enumerate(orders_hz.items()):
+        axes.axvspan(low, high, color=COMB, alpha=0.25, linewidth=1, label=None if index else "rotor order")
+        if index < 8 and band_hz[0] < low < high < band_hz[1]:
+            axes.text(
+                (low + high) / 2,
+                0.985,
+                f"{order}P",
+                ha="center",
+                va="top",
+                fontsize=8,
+                transform=axes.get_xaxis_transform(),
+            )
+    _finish_spectrum(axes, rejected_hz)
+    return figure
+
+
+def _finish_spectrum(axes: Axes, rejected_hz: Sequence[float]) -> None:
+    if len(rejected_hz):
+        height = np.full(len(rejected_hz), 0.025)
+        axes.plot(rejected_hz, height, "x", color=GREYS[0], label="left out", transform=axes.get_xaxis_transform())
+    frequency_axis(axes.xaxis)
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 0.99), ncols=5, frameon=False)
 
 
 def _decibels(power: np.ndarray) -> np.ndarray:
@@ -128,7 +162,7 @@ def overview_figure(window: np.ndarray, modes: pd.DataFrame) -> Figure:
     )
     dots = axes.scatter(window, modes.frequency_hz, c=100 * modes.damping_ratio, s=12, norm="log", vmin=0.2, vmax=15)
     figure.colorbar(dots, label="Damping (%)", format="%g", pad=0.02)
-    _frequency_axis(axes.yaxis)
+    frequency_axis(axes.yaxis)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return figure
 

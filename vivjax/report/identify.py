@@ -1,50 +1,26 @@
 """The report of `identify`."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
+from vivjax.modal.cleaner import channel_power
 from vivjax.modal.decoder import unpack
+from vivjax.modal.evidence import WEAK
 from vivjax.modal.refine import Outcome
 from vivjax.modal.spectra import cell_csd
 from vivjax.modal.spectrum import Spectrum
-from vivjax.records import Channel
+from vivjax.report import figures
 from vivjax.report.page import Section, render
+from vivjax.report.summary import Detail, readable_modes
 
-SHOWN_RANKS = 3
+SHOWN_RANKS, MOST_ORDERS = 3, 16
 METHOD_NOTES = {
     "refined": "Modes were proposed by the network and refined by maximum likelihood. ± gives 95% intervals.",
     "network": "Modes are the network's proposals, unrefined. They have no intervals.",
 }
-
-
-class Detail(NamedTuple):
-    """A window to draw."""
-
-    source: str
-    start: str
-    channels: tuple[Channel, ...]
-    spectrum: Spectrum
-    outcomes: list[Outcome]
-
-
-def readable_modes(modes: pd.DataFrame) -> pd.DataFrame:
-    """Modes as people read them: numbered, with damping in percent and 95% intervals."""
-    key = modes[["source", "window_start"]]
-    return key.assign(**{
-        "mode": key.groupby(list(key), sort=False).cumcount() + 1,
-        "frequency (Hz)": list(map(_interval, modes.frequency_hz, modes.frequency_std_hz)),
-        "damping (%)": list(map(_interval, 100 * modes.damping_ratio, 100 * modes.damping_std)),
-    })  # fmt: skip
-
-
-def _interval(value: float, std: float) -> str:
-    if not std > 0:
-        return f"{value:.4g}"
-    places = max(1 - int(np.floor(np.log10(1.96 * std))), 0)
-    return f"{value:.{places}f} ± {1.96 * std:.{places}f}"
 
 
 def measured_curves(spectrum: Spectrum) -> tuple[np.ndarray, np.ndarray]:
@@ -64,9 +40,24 @@ def _fitted_curves(spectrum: Spectrum, outcome: Outcome) -> tuple[np.ndarray, np
     return band.frequency[used] / spectrum.duration_s, values[:, ::-1][:, : min(lift.shape[1], SHOWN_RANKS)]
 
 
-def window_section(detail: Detail, modes: pd.DataFrame, candidates: pd.DataFrame) -> Section:
-    from vivjax.report import figures
+def cleaning_figure(
+    spectrum: Spectrum, log_gain: np.ndarray, rejected_hz: Sequence[float] = (), reference: np.ndarray | None = None
+) -> Figure:
+    """What the cleaner did to a window with a rotor. `reference` is each channel's power without the orders."""
+    rotor, duration_s, raw, scale = spectrum.rotor, spectrum.duration_s, channel_power(spectrum), spectrum.unit**2
+    assert rotor is not None
+    swept = np.quantile(rotor.speed, [0.05, 0.95]) + 1.64 * rotor.doubt * np.array([-1, 1])
+    main = [
+        n for n in range(1, int(spectrum.band_hz[1] * duration_s / rotor.rate) + 1) if n == 1 or n % rotor.blades == 0
+    ]
+    orders_hz = {order: tuple(order * swept / duration_s) for order in main[:MOST_ORDERS]}
+    curves = spectrum.cells.centre / duration_s, raw @ scale, raw * np.exp(log_gain) @ scale
+    return figures.rotor_figure(
+        *curves, spectrum.band_hz, orders_hz, rejected_hz, None if reference is None else reference @ scale
+    )
 
+
+def window_section(detail: Detail, modes: pd.DataFrame, candidates: pd.DataFrame) -> Section:
     spectrum = detail.spectrum
     modes, candidates = (
         each[(each.source == detail.source) & (each.window_start == detail.start)] for each in (modes, candidates)
@@ -80,6 +71,10 @@ def window_section(detail: Detail, modes: pd.DataFrame, candidates: pd.DataFrame
             measured_curves(spectrum), spectrum.band_hz, frequency_hz, fits, list(candidates.frequency_hz)
         )
     ]
+    if spectrum.rotor:
+        drawn.append(
+            cleaning_figure(spectrum, detail.log_gain, list(candidates.frequency_hz[candidates.reason != WEAK]))
+        )
     if len(modes):
         shapes = modes[[f"shape_re_{channel.name}" for channel in detail.channels]].to_numpy()
         drawn.append(figures.shapes_figure(frequency_hz, shapes, detail.channels))
@@ -96,8 +91,6 @@ def identify_report(
     candidates: pd.DataFrame,
     windows: pd.DataFrame,
 ) -> str:
-    from vivjax.report import figures  # Matplotlib is slow to import, and only a report needs it.
-
     sections = [Section("", [*facts, METHOD_NOTES[method]])]
     sections += [window_section(detail, modes, candidates) for detail in details]
     if len(windows) > 1 and len(modes):

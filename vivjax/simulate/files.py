@@ -34,7 +34,7 @@ def write_simulations(simulations: Iterable[Simulation], out: str | Path) -> lis
 
 def _write_folder(first: Simulation, remaining: Iterable[Simulation], out: Path) -> list[Path]:
     _clear(out)
-    site = _site_text(first)
+    site = site_text(first)
     (out / "site.toml").write_text(site, encoding="utf-8")
     paths = []
     with (out / "truth.csv").open("w", newline="", encoding="utf-8") as file:
@@ -42,7 +42,7 @@ def _write_folder(first: Simulation, remaining: Iterable[Simulation], out: Path)
         shape_columns = [f"shape_{part}_{channel}" for channel in first.channels for part in ("re", "im")]
         truth.writerow(["source", "group", "frequency_hz", "damping_ratio", *shape_columns])
         for index, simulation in enumerate(itertools.chain([first], remaining)):
-            if _site_text(simulation) != site:
+            if site_text(simulation) != site:
                 raise InputError(
                     f"{out}: simulation {index} differs from the first in its channels, band, quantity or rotor, "
                     "and one site file cannot describe both. Write each structure to a folder of its own."
@@ -81,7 +81,7 @@ def _truth_rows(simulation: Simulation) -> Iterable[list[str | float]]:
         yield [group, frequency_hz, damping_ratio, *np.column_stack([shape.real, shape.imag]).ravel()]
 
 
-def _site_text(simulation: Simulation) -> str:
+def site_text(simulation: Simulation) -> str:
     lines = [
         SIGNATURE,
         'name = "simulated"',

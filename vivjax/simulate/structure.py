@@ -23,6 +23,7 @@ class StructureSpec:
     snr_db: Range = (0.0, 60.0)
     close_probability: float = 0.25  # That a mode sits next to the one before it, making a pair or a triple.
     split: Range = (0.003, 0.08)  # Between close modes, as a fraction of their frequency.
+    even_probability: float = 0.0  # That the modes are evenly spaced, as a taut cable's are.
     complex_probability: float = 0.3
     quantities: tuple[str, ...] = ("acceleration", "acceleration", "velocity", "displacement")  # One is picked.
     noise_spread_db: float = 6.0  # Each channel's noise is within this of the typical level.
@@ -93,6 +94,10 @@ def _draw_modes(
     fewest, most = _bounds(spec.modes)
     count = int(rng.integers(fewest, most + 1))
     frequency_hz, cluster = _draw_frequencies(rng, spec, count, span_hz)
+    if spec.even_probability and count and rng.random() < spec.even_probability:
+        lowest_hz = float(log_uniform(rng, (span_hz[0], max(span_hz[1] / count, span_hz[0]))))
+        count = min(count, int(span_hz[1] / lowest_hz))
+        frequency_hz, cluster = lowest_hz * np.arange(1, count + 1), np.arange(count)
     # The modes of one structure resemble each other, so each record draws from its own part of the ranges.
     damping = log_uniform(rng, tuple(log_uniform(rng, spec.damping_ratio, 2)), count)
     weakest_db, strongest_db = np.sort(rng.uniform(*spec.snr_db, 2))

@@ -49,6 +49,8 @@ class TowerSpec:
     aerodynamic_damping: Range = (0.01, 0.06)  # Added to the first fore-aft mode while the rotor turns.
     line_db: Range = (5.0, 30.0)  # Phase-locked orders, over the broadband load.
     hump_db: Range = (0.0, 18.0)  # Turbulence round the orders, over the broadband load.
+    order_fall_db: Range = (0.0, 10.0)  # Of both, for each tenfold rise in order.
+    minor_orders: tuple[int, ...] = ()  # Weaker lines, as unequal blades give.
 
     @property
     def resolved_band_hz(self) -> Range:
@@ -97,7 +99,9 @@ def _draw_motion(
     if turning:
         spread = float(log_uniform(rng, spec.rpm_spread))
         rpm = rotor.draw_speed(rng, rng.uniform(*spec.rpm) * spec.scale, spread, size, spec.fs)
-        loads += rotor.rotor_loads(rng, rpm, spec.blades, count, spec.fs, spec.line_db, spec.hump_db)
+        loads += rotor.rotor_loads(
+            rng, rpm, spec.blades, count, spec.fs, spec.line_db, spec.hump_db, spec.order_fall_db, spec.minor_orders
+        )
     # Turbulence falls as f^(-5/3), and the size of the rotor makes it steeper still.
     colour = Colour(spec.scale * float(log_uniform(rng, (0.02, 0.3))), rng.uniform(0.8, 2.6))
     motion = response.respond(rng, modes, loads, colour, "acceleration", length + sensors.SETTLING, spec.fs)

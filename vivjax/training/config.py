@@ -19,22 +19,29 @@ PACKAGE = Path(__file__).parents[1]
 VARIANTS = ("full", "baseline", "smoke")
 
 
-def modal_config(name: str, variant: str) -> ConfigDict:
-    """The modal estimator's settings. docs/training.md explains each."""
-    if variant not in VARIANTS:
-        raise InputError(f"Config {name} has no variant {variant!r}. Use one of: {', '.join(VARIANTS)}.")
+def base_config(experiment: str, name: str, variant: str, variants: Sequence[str] = VARIANTS) -> ConfigDict:
+    """What every experiment has."""
+    if variant not in variants:
+        raise InputError(f"Config {name} has no variant {variant!r}. Use one of: {', '.join(variants)}.")
     config = ConfigDict()
-    config.experiment = "modal_gnn"
+    config.experiment = experiment
     config.workdir = f"runs/{name}" if variant == "full" else f"runs/{name}_{variant}"
     config.seeds = (0, 1, 2)
+    config.train = ConfigDict(asdict(TrainSettings(steps=2000, batch_size=8, learning_rate=3e-3, weight_decay=0.02)))
+    return config
+
+
+def modal_config(name: str, variant: str) -> ConfigDict:
+    """The modal estimator's settings. docs/training.md explains each."""
+    config = base_config("modal_gnn", name, variant)
     config.init = "scratch"
     config.data = ConfigDict(
-        {"path": placeholder(str), "site": placeholder(str), "fs": placeholder(float), "window_s": 600.0,
+        {"path": placeholder(str), "site": placeholder(str), "scada": placeholder(str), "fs": placeholder(float),
+         "window_s": 600.0, "cleaner": "shipped",
          "windows": 1000, "test_windows": 100, "seed": 0, "workers": 1, "length_spread": 1.0, "simulated": {}}
     )  # fmt: skip
     config.model = ConfigDict(asdict(Architecture()))
     config.loss = ConfigDict(asdict(LossWeights()))
-    config.train = ConfigDict(asdict(TrainSettings(steps=2000, batch_size=8, learning_rate=3e-3, weight_decay=0.02)))
     if variant == "baseline":
         config.model.slot_bands_hz = ((0.2, 0.5), (0.2, 0.5), (1.3, 3.0), (1.3, 3.0))
         config.loss.update(anchor=0.3, smoothness=0.05, distinctness=0.3, agreement=0.0)
@@ -80,7 +87,7 @@ def _override(config: ConfigDict, key: str, text: str) -> None:
         raise InputError(f"The config has no {key!r}. At that level it has: {known}.") from None
     try:
         config[leaf] = text if kind is str else _parse(text, kind)
-    except (ValueError, SyntaxError, TypeError):
+    except (ValueError, SyntaxError, TypeError, OverflowError):
         raise InputError(f"--config.{key}={text} is not a {kind.__name__}. Its default is {config[leaf]!r}.") from None
 
 

@@ -70,6 +70,15 @@ class Trained(NamedTuple):
         """How many steps changed nothing because the loss or its gradient was not finite."""
         return np.count_nonzero(self.history["skipped"], axis=1)
 
+    @property
+    def best(self) -> int:
+        """The index of the seed whose training loss ended lowest."""
+        loss = self.history["loss"]
+        return int(np.median(np.nan_to_num(loss[:, -max(loss.shape[1] // 10, 1) :], nan=np.inf), axis=1).argmin())
+
+    def of_seed(self, index: int) -> Any:
+        return jax.tree.map(lambda leaf: leaf[index], self.params)
+
 
 class _State(NamedTuple):
     seed: Any
@@ -96,7 +105,8 @@ def train(
     example axis. Checkpoints made with other settings, seeds, data or initial weights are refused. The loop cannot
     see inside `loss`, so pass whatever defines it as `config`, and that is compared too.
     """
-    _check_inputs(data, seeds)
+    check_seeds(seeds)
+    _check_data(data)
     mesh = _seed_mesh(len(seeds))
     data = jax.device_put(data, NamedSharding(mesh, SHARED))
     state = _initial_state(init, loss, data, settings, seeds)
@@ -123,10 +133,13 @@ def train(
     return Trained(state.params, state.history, tuple(map(int, seeds)))
 
 
-def _check_inputs(data: Any, seeds: Sequence[int]) -> None:
+def check_seeds(seeds: Sequence[int]) -> None:
     valid = all(isinstance(seed, Integral) and 0 <= int(seed) < 2**32 for seed in seeds)
     if not valid or len(seeds) == 0 or len(set(seeds)) < len(seeds):
         raise InputError(f"Cannot train with seeds = {seeds!r}. Use one or more different whole numbers, 0 or more.")
+
+
+def _check_data(data: Any) -> None:
     lengths = {np.shape(leaf)[:1] for leaf in jax.tree.leaves(data)}
     if len(lengths) != 1 or lengths & {(), (0,)}:
         raise InputError(

@@ -1,0 +1,72 @@
+"""Draw the simulated groups that a config's `data` describes, on several cores."""
+
+import multiprocessing
+import os
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+import jax
+import numpy as np
+from threadpoolctl import threadpool_limits
+from tqdm.auto import tqdm
+
+from vivjax.errors import InputError
+from vivjax.simulate import Simulation, StructureSpec, TowerSpec, draw_structure, draw_tower
+
+CHUNK = 50
+TRAIN, TEST = 0, 1  # Separate streams of random numbers.
+LEAST = {"windows": 1, "test_windows": 1, "workers": 0, "seed": 0, "window_s": 1, "length_spread": 1}
+
+
+def check(data: dict[str, Any]) -> None:
+    for name, least in LEAST.items():
+        if not least <= data.get(name, least) < np.inf:
+            raise InputError(f"--config.data.{name}={data[name]} is impossible. Give {least} or more.")
+
+
+def draw(data: dict[str, Any], group: str, split: int, index: int, **changes: Any) -> Simulation:
+    """One record of a group. `changes` to its spec leave the random numbers as they are."""
+    values = data["simulated"][group] | changes
+    kind = values.pop("kind")
+    rng = np.random.default_rng([data["seed"], zlib.crc32(group.encode()), split, index])
+    if kind == "structure":
+        return draw_structure(rng, StructureSpec(**values))
+    duration_s = data["window_s"] * data["length_spread"] ** rng.uniform(-1, 1)
+    return draw_tower(rng, TowerSpec(duration_s=duration_s, **values))
+
+
+def stack(examples: Sequence[Any]) -> Any:
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *examples)
+
+
+def in_groups(
+    make: Callable[[str, range], list], data: dict[str, Any], count: int, progress_bar: bool
+) -> dict[str, Any]:
+    """The stacked examples that `make(group, indices)` gives for `count` indices of each group."""
+    chunks = [
+        (group, range(count)[start : start + CHUNK]) for start in range(0, count, CHUNK) for group in data["simulated"]
+    ]
+    made: dict[str, list] = {group: [] for group in data["simulated"]}
+    results = tqdm(_map(make, chunks, data["workers"]), "simulating", len(chunks), disable=not progress_bar)
+    for examples, (group, _) in zip(results, chunks, strict=True):
+        made[group] += examples
+    return {group: stack(examples) for group in list(made) if (examples := made.pop(group))}
+
+
+def _map(function: Callable[..., list], items: Sequence[tuple], workers: int) -> Iterator[list]:
+    """Map in this process, or in `workers` others (0: one a core)."""
+    if workers == 1:
+        with threadpool_limits(1):
+            yield from (function(*item) for item in items)
+        return
+    with ProcessPoolExecutor(workers or None, multiprocessing.get_context("spawn"), _start_worker) as pool:
+        yield from pool.map(function, *zip(*items, strict=True))
+
+
+def _start_worker() -> None:
+    """Workers keep to one CPU thread each, and leave any accelerator to the training loop."""
+    jax.config.update("jax_platforms", "cpu")
+    os.environ["PJRT_NPROC"] = "1"
+    threadpool_limits(1)
