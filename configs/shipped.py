@@ -13,8 +13,8 @@ from vivjax.training.config import modal_config
 def get_config(variant: str = "full") -> ConfigDict:
     config = modal_config("shipped", variant)
     config.seeds = (0,)
-    config.data.update(windows=1500, test_windows=30, workers=0, length_spread=2.0)
-    config.train.update(steps=8000, batch_size=8, checkpoint_every=2000)
+    config.data.update(windows=700, test_windows=20, workers=0, length_spread=2.0)
+    config.train.update(steps=4000, batch_size=2, checkpoint_every=2000)
     tower, structure = (
         {"kind": "tower", "high_modes": "any", "aerodynamic_damping": (0.01, 0.1)},
         {"kind": "structure", "samples": (2048, 16000)},

@@ -40,6 +40,10 @@ class Candidate(NamedTuple):
     reason: str = ""
 
 
+def order_reason(order: int) -> str:
+    return f"rotor order {order}P"
+
+
 def has_partner(frequency: float, others: Sequence[float] | np.ndarray) -> bool:
     """Whether a mode would complete a pair."""
     return np.count_nonzero(np.abs(np.asarray(others) / frequency - 1) < PAIR_GAP) == 1
@@ -75,7 +79,7 @@ def unfitted(guess: Guess) -> Candidate:
 
 def unsupported(projection: Projection, fit: Fit, mode: int, chance: float, on_order: np.ndarray) -> Candidate:
     """A mode that the fit does as well without."""
-    reason = f"rotor order {projection.orders[on_order.argmax()]}P" if on_order.any() else WEAK
+    reason = order_reason(projection.orders[on_order.argmax()]) if on_order.any() else WEAK
     frequency, damping, shape = (part[mode] for part in fit.modes)
     return Candidate(
         float(frequency), np.nan, float(damping), np.nan, projection.lift @ shape, float(fit.peak[mode]), chance, reason
@@ -96,14 +100,23 @@ def judge(spectrum: Spectrum, projection: Projection, fit: Fit, gains: dict[int,
         if room < 0.7 * half_width or damping > MOST_DAMPING:
             reason = UNRESOLVED
         elif damping < LEAST_DAMPING or (half_width < 1.5 and readout.unsteadiness(coordinates[mode]) < STEADY):
-            reason = TONE
+            reason = _tone_reason(spectrum, frequency)
         elif order := _hump_order(spectrum, fit, held, mode):
-            reason = f"rotor order {order}P"
+            reason = order_reason(order)
         else:
             reason = WEAK if chance > MOST_CHANCE else ""
         values = frequency, float(frequency_std[mode]), damping, float(damping_std[mode])
         candidates.append(Candidate(*values, shape, float(fit.peak[mode]), chance, reason))
     return candidates
+
+
+def _tone_reason(spectrum: Spectrum, frequency: float) -> str:
+    """A steady rotor's orders are tones too."""
+    rotor = spectrum.rotor
+    order = round(frequency / rotor.rate) if rotor else 0
+    if rotor and order and abs(frequency - order * rotor.rate) < 1.5 and order * rotor.speed.std() < 6:
+        return order_reason(order)
+    return TONE
 
 
 def _hump_order(spectrum: Spectrum, fit: Fit, held: np.ndarray, mode: int) -> int:

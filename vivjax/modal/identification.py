@@ -6,15 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from vivjax.modal.estimator import Inputs
-from vivjax.modal.evidence import WEAK, Candidate
+from vivjax.modal.evidence import WEAK, Candidate, order_reason
 from vivjax.modal.propose import Model, guesses, propose
 from vivjax.modal.refine import Outcome, refine
+from vivjax.modal.rotor import MOST_ORDERS
 from vivjax.modal.slots import Proposals
 from vivjax.modal.spectrum import Spectrum
 
 METHODS = ("refined", "network")
 WORTH_TESTING = 0.04  # The presence from which a proposal is refined. A wrong one costs only time.
 WORTH_TESTING_PEAK = 0.55  # The same for plain peak picking, whose presence is no probability.
+SHOWS = 0.7  # The mean cut in log power, 3 dB, from which an order is listed.
 LIKELY = 0.35  # The presence from which the network alone reports a mode.
 
 
@@ -33,15 +35,33 @@ def find_modes(
     model: Model | None, spectra: Sequence[Spectrum], inputs: Sequence[Inputs], method: str = "refined"
 ) -> list[Identified]:
     """Identify each window. With no model, refinement starts from plain peak picking."""
-    pairs = list(zip(propose(model, inputs), spectra, strict=True))
+    proposed = propose(model, inputs)
     if method == "network":
-        return [Identified(_as_proposed(proposals), []) for proposals, _ in pairs]
-    least = WORTH_TESTING if model else WORTH_TESTING_PEAK
-    refined = refine(spectra, [guesses(proposals, spectrum, least) for proposals, spectrum in pairs])
-    return [
-        Identified(sorted((each for band in bands for each in band.candidates), key=lambda each: each.frequency), bands)
-        for bands in refined
-    ]
+        found = [Identified(_as_proposed(proposals), []) for proposals in proposed]
+    else:
+        least = WORTH_TESTING if model else WORTH_TESTING_PEAK
+        refined = refine(spectra, [guesses(*pair, least) for pair in zip(proposed, spectra, strict=True)])
+        found = [Identified([each for band in bands for each in band.candidates], bands) for bands in refined]
+    for (candidates, _), spectrum, each in zip(found, spectra, inputs, strict=True):
+        candidates += _cleaned_orders(spectrum, each.log_gain, candidates)
+        candidates.sort(key=lambda candidate: candidate.frequency)
+    return found
+
+
+def _cleaned_orders(spectrum: Spectrum, log_gain: np.ndarray, known: list[Candidate]) -> list[Candidate]:
+    """The orders that the cleaner took out: the network never saw them, but a reader of the spectrum does."""
+    rotor = spectrum.rotor
+    if rotor is None:
+        return []
+    cut, centre, orders = -log_gain.min(1), spectrum.cells.centre, []
+    for order in filter(rotor.is_main, range(1, min(int(centre[-1] / rotor.rate), MOST_ORDERS) + 1)):
+        frequency, reason = order * rotor.rate, order_reason(order)
+        listed = any(each.reason == reason and abs(each.frequency / frequency - 1) < 0.01 for each in known)
+        if not listed and np.interp(order * rotor.speed[::32], centre, cut).mean() > SHOWS:
+            orders.append(
+                Candidate(frequency, np.nan, np.nan, np.nan, np.zeros(log_gain.shape[1]), np.nan, 1.0, reason)
+            )
+    return orders
 
 
 def _as_proposed(proposals: Proposals) -> list[Candidate]:
@@ -50,5 +70,5 @@ def _as_proposed(proposals: Proposals) -> list[Candidate]:
     return [
         Candidate(float(modes.frequency[k]), np.nan, float(modes.damping_ratio[k]), np.nan, np.asarray(modes.shapes[k]),
                   float(proposals.height[k]), float(1 - presence[k]), "" if presence[k] > LIKELY else WEAK)
-        for k in np.argsort(modes.frequency) if presence[k] > WORTH_TESTING
+        for k in np.flatnonzero(presence > WORTH_TESTING)
     ]  # fmt: skip
