@@ -26,7 +26,7 @@ from vivjax.records import Site
 from vivjax.report.summary import Detail, readable_modes
 
 OUTPUTS = ("modes.csv", "candidates.csv", "windows.csv", "report.html")
-CHUNK_WINDOWS, CHUNK_BYTES = 16, 2**25
+CHUNK_WINDOWS, CHUNK_BYTES, AHEAD_BYTES = 16, 2**25, 2**28
 MOST_THREADS = 4  # Python's share of the work runs on one at a time, so more gain nothing.
 DETAILED_WINDOWS = 2  # Drawn in the report.
 
@@ -155,12 +155,16 @@ def _analyse(
     return results
 
 
+def _size(pending: Pending) -> int:
+    return 0 if pending.window.samples is None else pending.window.samples.nbytes
+
+
 def _chunks(pending: Iterable[Pending]) -> Iterator[list[Pending]]:
     chunk: list[Pending] = []
     size = 0
     for each in pending:
         chunk.append(each)
-        size += 0 if each.window.samples is None else each.window.samples.nbytes
+        size += _size(each)
         if len(chunk) == CHUNK_WINDOWS or size > CHUNK_BYTES:
             yield chunk
             chunk, size = [], 0
@@ -171,11 +175,11 @@ def _chunks(pending: Iterable[Pending]) -> Iterator[list[Pending]]:
 def _in_threads(function: Callable[[list[Pending]], list], chunks: Iterable[list[Pending]]) -> Iterator[list]:
     """Map in order. Unlike `Executor.map`, this reads only a little ahead, so memory does not grow with the input."""
     threads = min(os.cpu_count() or 1, MOST_THREADS)
-    running: deque[Future] = deque()
+    running: deque[tuple[Future, int]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for chunk in chunks:
-            running.append(pool.submit(function, chunk))
-            if len(running) > threads:
-                yield running.popleft().result()
+            running.append((pool.submit(function, chunk), sum(map(_size, chunk))))
+            while len(running) > threads or sum(size for _, size in running) > AHEAD_BYTES:
+                yield running.popleft()[0].result()
         while running:
-            yield running.popleft().result()
+            yield running.popleft()[0].result()

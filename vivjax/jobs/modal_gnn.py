@@ -60,6 +60,9 @@ def train_estimator(values: dict[str, Any], progress_bar: bool) -> Run:
         _own_data(*own, start, refine) if own else _simulated_data(data, start, refine, progress_bar)
     )
 
+    if own and len(own[0]) >= data["windows"]:
+        facts.append(f"Only the first {data['windows']} windows were read; --config.data.windows takes more.")
+
     first = jax.tree.map(lambda leaf: leaf[0], next(iter(examples.values())).inputs)
     init = partial(objective.initial_params, architecture, first) if start is None else lambda _: start.params
     loss = partial(objective.batch_loss, architecture, weights)

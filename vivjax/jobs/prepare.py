@@ -11,7 +11,7 @@ from vivjax.jobs.rotor_speed import Speed, rotor_speed
 from vivjax.modal.cleaner import Cleaner, log_gains
 from vivjax.modal.estimator import Inputs, inputs_of
 from vivjax.modal.graph import Layout, layout_of
-from vivjax.modal.spectrum import BAND_MARGIN, LEAST_CYCLES, Spectrum, resolvable_band_hz, transform
+from vivjax.modal.spectrum import BAND_MARGIN, LEAST_CYCLES, ROTOR_HZ, Spectrum, resolvable_band_hz, transform
 from vivjax.records import Channel, Window, decimate
 from vivjax.simulate.simulation import Simulation
 
@@ -60,14 +60,26 @@ def checked_band(source: str, duration_s: float, fs: float, band_hz: Band | None
     return low, high
 
 
+def unless_transient(window: Window) -> Window:
+    """Mark a window that one event fills. The fit assumes a steady random load, and would split a free decay's modes."""
+    if window.samples is None or len(window.samples) < FEWEST_SAMPLES:
+        return window
+    series = window.samples.T[:, :: max(len(window.samples) // 2048, 1)]
+    energy = series[:, : series.shape[1] // 16 * 16].reshape(len(series), 16, -1).var(2)
+    share = np.median(energy.max(1) / (energy.sum(1) + np.finfo(float).tiny))
+    status = f"a transient: {share:.0%} of the energy lies in a sixteenth of the window, and steady vibration is needed"
+    return replace(window, samples=None, status=status) if share > 0.7 else window
+
+
 def prepare(pending: Sequence[Pending], cleaner: Cleaner | None) -> list[Prepared]:
     """Transform windows whose status is ok, settle their rotors, and clean them for the network."""
     spectra = []
     for each in pending:
         assert each.window.samples is not None
         samples, fs = each.window.samples, each.window.fs
-        if fs > 20 * each.band_hz[1]:  # Below this, transforming every sample is quicker than filtering.
-            samples, fs = decimate(samples, fs, BAND_MARGIN * each.band_hz[1])
+        highest_hz = max(BAND_MARGIN * each.band_hz[1], ROTOR_HZ)
+        if fs > 15 * highest_hz:  # Below this, transforming every sample is quicker than filtering.
+            samples, fs = decimate(samples, fs, highest_hz)
         spectra.append(transform(samples, fs, each.band_hz, each.quantity))
     speeds = [
         rotor_speed(each.window, one, each.blades, each.seek_rotor) for each, one in zip(pending, spectra, strict=True)
@@ -82,8 +94,9 @@ def prepare(pending: Sequence[Pending], cleaner: Cleaner | None) -> list[Prepare
 
 def _layout(pending: Pending) -> Layout:
     channels = pending.window.channels
-    places = [channel.position_m if channel.height_m is None else channel.height_m for channel in channels]
-    return layout_of(places, [channel.direction for channel in channels], pending.nodes)
+    return layout_of(
+        [channel.place_m for channel in channels], [channel.direction for channel in channels], pending.nodes
+    )
 
 
 def window_of(simulation: Simulation, source: str) -> Window:

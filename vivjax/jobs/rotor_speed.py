@@ -7,13 +7,18 @@ import numpy as np
 
 from vivjax.jobs.models import TACHOMETER, load_params
 from vivjax.modal import tachometer
-from vivjax.modal.rotor import POINTS, Rotor
-from vivjax.modal.spectrum import Spectrum, transform
+from vivjax.modal.orders import visibility
+from vivjax.modal.rotor import LEAST_TURNS, POINTS, Rotor
+from vivjax.modal.spectrum import ROTOR_HZ, Spectrum, transform
+from vivjax.modal.speed_tracks import WIDE
 from vivjax.records import Window
 
 LONGEST_S = 900.0  # The tachometer follows speed in sixteenths of what it is given, so longer windows go in pieces.
 CLOSE_ENOUGH = 0.5  # A log needs no help if its doubt is under this part of the changes that it shows,
 STEADY = 0.002  # or of this part of the speed.
+PLAIN = 2.0  # A log whose orders show by this many standard deviations is not questioned.
+ALIASES = np.array([1, 2, 3, 1 / 2, 1 / 3])  # A rotor's orders also fit these multiples of its speed.
+IDLING_RPM, USUAL_RPM = 2.0, (6.0, 25.0)
 
 
 class Speed(NamedTuple):
@@ -24,36 +29,67 @@ class Speed(NamedTuple):
 
 
 def rotor_speed(window: Window, spectrum: Spectrum, blades: int, seek: bool) -> Speed:
-    def estimated(rotor: Rotor, origin: str, note: str = "") -> Speed:
-        return Speed(rotor, 60 * rotor.rate / spectrum.duration_s, origin, note)
+    if window.rpm is not None:
+        return _from_log(window, window.rpm, spectrum, blades, seek)
+    if not seek:
+        return Speed(None, np.nan, "")
+    if found := _from_vibration(window, spectrum, blades, None, tachometer.SURE):
+        return _estimated(found, spectrum, "vibration")
+    low, high = np.array(tachometer.searched_rates(spectrum, blades) or (np.inf, 0)) * 60 / spectrum.duration_s
+    if low < USUAL_RPM[0] and high > USUAL_RPM[1]:
+        return Speed(None, np.nan, "no rotor found")
+    searched = f"only from {low:.3g} to {high:.3g} rpm" if high else "at no speed"
+    return Speed(
+        None, np.nan, "no rotor found", f"a rotor could be sought {searched} in a window of this length and rate"
+    )
 
-    if window.rpm is None:
-        found = _from_vibration(window, spectrum, blades, None) if seek else None
-        return estimated(found, "vibration") if found else Speed(None, np.nan, "no rotor found" if seek else "")
-    logged = Rotor.from_rpm(window.rpm, spectrum.duration_s, blades, window.rpm_doubt)
-    speed = Speed(logged, float(window.rpm.mean()), "log")
-    if not (seek and logged) or logged.doubt < max(CLOSE_ENOUGH * logged.speed.std(), STEADY * logged.rate):
+
+def _estimated(rotor: Rotor, spectrum: Spectrum, origin: str, note: str = "") -> Speed:
+    return Speed(rotor, 60 * rotor.rate / spectrum.duration_s, origin, note)
+
+
+def _from_log(window: Window, rpm: np.ndarray, spectrum: Spectrum, blades: int, seek: bool) -> Speed:
+    """Sharpen a rough log, and overrule one that the vibration plainly contradicts: a wrong comb is worse than none."""
+    logged, mean = Rotor.from_rpm(rpm, spectrum.duration_s, blades, window.rpm_doubt), float(np.abs(rpm).mean())
+    too_few = (
+        f"under {LEAST_TURNS} turns in the window, too few to tell rotor orders from modes: give a longer --window"
+    )
+    speed = Speed(logged, mean, "log", too_few if logged is None and mean > IDLING_RPM else "")
+    if not seek:
         return speed
-    allowed = 0.02 * logged.rate + 0.5 * logged.doubt
-    for hint in logged, None:
-        found = _from_vibration(window, spectrum, blades, hint)
-        if found and abs(found.rate - logged.rate) < allowed:
-            return estimated(found, "log and vibration")
-    if found and abs(np.log(found.rate / logged.rate)) < np.log(1.6):  # Further off, it is another order's.
-        note = f"the logged {speed.rpm:.3g} rpm does not fit the vibration: check the log's clock and time zone"
-        return estimated(found, "vibration", note)
-    return speed
+    if logged and logged.doubt > max(CLOSE_ENOUGH * logged.speed.std(), STEADY * logged.rate):
+        found = _from_vibration(window, spectrum, blades, logged, tachometer.CONFIRMS)
+        if found and abs(found.rate - logged.rate) < 0.02 * logged.rate + 0.5 * logged.doubt:
+            return _estimated(found, spectrum, "log and vibration")
+    elif logged and visibility(logged, spectrum.coefficients) > PLAIN:
+        return speed
+    found = _from_vibration(window, spectrum, blades, None, tachometer.BEYOND_DOUBT)
+    if found is None:
+        return speed
+    off = np.abs(found.rate / logged.rate * ALIASES - 1) if logged else np.ones(1)
+    if off[0] < 0.03:
+        return _estimated(found, spectrum, "log and vibration")
+    note = f"the logged {mean:.3g} rpm does not fit the vibration: check the log's clock, time zone and gear ratio"
+    return speed if off.min() < 0.03 else _estimated(found, spectrum, "vibration", note)
 
 
-def _from_vibration(window: Window, spectrum: Spectrum, blades: int, logged: Rotor | None) -> Rotor | None:
+def _from_vibration(
+    window: Window, spectrum: Spectrum, blades: int, logged: Rotor | None, least: float
+) -> Rotor | None:
     params, count = load_params(TACHOMETER)[0], int(np.ceil(spectrum.duration_s / LONGEST_S))
     if count == 1:
-        return tachometer.estimate_rotor(params, spectrum, blades, logged)
+        return tachometer.estimate_rotor(params, spectrum, blades, logged, least)
+    if len(spectrum.coefficients) < count * WIDE:
+        return None
     assert window.samples is not None
     rotors = []
     for index, samples in enumerate(np.array_split(window.samples, count)):
         hint = logged and replace(logged, turns=np.array_split(logged.turns, count)[index], doubt=logged.doubt / count)
-        rotors.append(tachometer.estimate_rotor(params, transform(samples, window.fs, spectrum.band_hz), blades, hint))
+        rotors.append(
+            tachometer.estimate_rotor(
+                params, transform(samples, window.fs, (1 / LONGEST_S, ROTOR_HZ)), blades, hint, least
+            )
+        )
     seen = [each for each in rotors if each]
     if 2 * len(seen) < count:
         return None

@@ -14,9 +14,11 @@ from tqdm.auto import tqdm
 
 from vivjax.errors import InputError
 from vivjax.simulate import Simulation, StructureSpec, TowerSpec, draw_structure, draw_tower
+from vivjax.simulate.tower import HIGH_MODES
 
 CHUNK = 50
 TRAIN, TEST = 0, 1  # Separate streams of random numbers.
+CHOICES = {"kind": ("tower", "structure"), "high_modes": (*HIGH_MODES, "any"), "axes": ("xy", "xyz")}
 LEAST = {"windows": 1, "test_windows": 1, "workers": 0, "seed": 0, "window_s": 1, "length_spread": 1}
 
 
@@ -24,6 +26,12 @@ def check(data: dict[str, Any]) -> None:
     for name, least in LEAST.items():
         if not least <= data.get(name, least) < np.inf:
             raise InputError(f"--config.data.{name}={data[name]} is impossible. Give {least} or more.")
+    for group, values in data.get("simulated", {}).items():
+        for name, value in values.items() if isinstance(values, dict) else ():
+            backwards = isinstance(value, tuple) and len(value) == 2 and name != "minor_orders" and value[0] > value[1]
+            if backwards or (name in CHOICES and value not in CHOICES[name]):
+                remedy = "Give a range as (low, high)." if backwards else f"Use one of: {', '.join(CHOICES[name])}."
+                raise InputError(f"--config.data.simulated.{group}.{name}={value} is impossible. {remedy}")
 
 
 def draw(data: dict[str, Any], group: str, split: int, index: int, **changes: Any) -> Simulation:

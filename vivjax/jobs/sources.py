@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from vivjax.errors import InputError
-from vivjax.jobs.prepare import Pending, checked_band
+from vivjax.jobs.prepare import Pending, checked_band, unless_transient
 from vivjax.modal.spectrum import QUANTITY_ORDER
 from vivjax.records import Record, Scada, Site, Window, load_scada, load_site, open_record, windows, with_scada
 
@@ -65,7 +65,7 @@ class Sources:
             self._starts.add(record.start)
         for window in cut:
             window = with_scada(window, self.scada) if self.scada else window
-            yield Pending(window, band_hz, quantity, self.site.blades, self.seek_rotor)
+            yield Pending(unless_transient(window), band_hz, quantity, self.site.blades, self.seek_rotor)
 
 
 def open_sources(

@@ -157,7 +157,7 @@ def prior_precision(parameters: Parameters, band: Band, active: Float[Array, " m
         active * (band.step / band.half_span) ** 2,
         active / LOG_DAMPING_SPREAD**2,
         jnp.array(1.0),
-        jnp.array([0.5, 0.5, 4.0, 25.0, 25.0]),
+        jnp.array([0.5, 0.5, 11.0, 25.0, 25.0]),
         jnp.full_like(parameters.spectral.broadening, 1 / BROADENING_SPREAD**2),
     )
     orders = len(band.combs)

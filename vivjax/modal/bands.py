@@ -50,11 +50,14 @@ def clusters(guesses: list[Guess]) -> list[list[Guess]]:
     if len(guesses) < 2:
         return [guesses] if guesses else []
     frequency, width = np.array([(guess.frequency, guess.half_width) for guess in guesses]).T
-    gaps = np.diff(frequency) / (0.05 * frequency[:-1] + 1.5 * (width[:-1] + width[1:]) + 3)
+    skirts = 1.5 * (width[:-1] + width[1:]) + 3
+    gaps = np.diff(frequency) / (0.05 * frequency[:-1] + skirts)
     widest = int(gaps.argmax())
     if gaps[widest] < 1 and len(guesses) <= MOST_MODES:
         return [guesses]
-    if gaps[widest] < 0.4:  # Too tight to cut: each half would take the other's peaks for its own.
+    if (
+        gaps[widest] < 0.4 and np.diff(frequency)[widest] < 1.2 * skirts[widest]
+    ):  # Too tight to cut: each half would take the other's peaks for its own.
         return clusters(sorted(guesses, key=lambda guess: guess.presence)[1:])
     return clusters(guesses[: widest + 1]) + clusters(guesses[widest + 1 :])
 
@@ -96,8 +99,9 @@ def project(spectrum: Spectrum, cluster: list[Guess], low: int, high: int) -> Pr
     csd, count, centre, combs = _cells(projected, chosen.combs, edges)
     scales = frequency.mean(), (high - low) / 2, max(width.max(), 1.0), 2 * spectrum.order - 1
     # Round a strong peak, most of what looks like background is the peak's own flanks; other directions show the rest.
+    strong = (resonance**2 @ (np.abs(projected) ** 2).sum(1) / (resonance**2).sum(1)).max() > PLAIN_PEAK
     floor = np.linalg.eigvalsh(background)[(len(background) - 1) // 2]
-    quiet = np.clip(0.4 * np.log(floor / (lift**2).sum(0)), -2.5, 0) * (height.max() > PLAIN_PEAK)
+    quiet = np.clip(0.4 * np.log(floor / (lift**2).sum(0)), -2.5, 0) * strong
     values = csd, count, centre, *scales, lift.T @ lift / (lift**2).sum(), quiet, combs
     band = Band(*(np.asarray(value, np.float32) for value in values))
 

@@ -54,6 +54,7 @@ class Inputs(NamedTuple):
     layout: Layout
     comb: Float[AnyArray, "cell kind"]
     log_gain: Float[AnyArray, "cell channel"]  # The cleaner's.
+    wanted: Float[AnyArray, "2"]  # The bins between which peaks come first.
     rpm: Float[AnyArray, ""]
     duration_s: Float[AnyArray, ""]
 
@@ -80,7 +81,8 @@ def inputs_of(spectrum: Spectrum, layout: Layout, log_gain: Float[np.ndarray, "c
     """With no `log_gain` from the cleaner, the network sees the spectrum as it is."""
     rpm = 60 * spectrum.rotor.rate / spectrum.duration_s if spectrum.rotor else 0
     gain = np.zeros(spectrum.cells.csd.shape[:2]) if log_gain is None else log_gain
-    values = (np.asarray(each, np.float32) for each in (spectrum.comb, gain, rpm, spectrum.duration_s))
+    wanted = spectrum.lowest_fitted, np.inf
+    values = (np.asarray(each, np.float32) for each in (spectrum.comb, gain, wanted, rpm, spectrum.duration_s))
     return Inputs(spectrum.cells, layout, *values)
 
 
@@ -128,7 +130,9 @@ class Estimator(nn.Module):
         if shape.slot_bands_hz:
             opened = self._open_global(inputs, view, context)
         else:
-            opened = self._open_local(cells, view, context, comb, peak_logit, log_width)
+            opened = self._open_local(
+                cells, view, context, comb, local.ranked(peak_logit, cells, inputs.wanted), log_width
+            )
         per_channel, state = self._pass_messages(inputs.layout, view, opened)
         logits = opened.logits
         if opened.slots is not None:

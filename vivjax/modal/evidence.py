@@ -14,17 +14,20 @@ from jaxtyping import Complex
 from scipy.special import gammaincc
 
 from vivjax.modal import readout
-from vivjax.modal.bands import Guess, Projection
+from vivjax.modal.bands import PLAIN_PEAK, Guess, Projection
+from vivjax.modal.rotor import Rotor
 from vivjax.modal.scoring import Fit
+from vivjax.modal.spectra import TAPER_FRACTION
 from vivjax.modal.spectrum import Spectrum
 
 FIRST_CHANCE = 0.005  # A window yields nothing unless one of its modes is this unlikely to be noise.
 MOST_CHANCE = 0.1  # Once a window is known to hold a structure, the others may be this likely.
 PAIR_GAP = 0.06  # A symmetric structure's modes come in pairs, so a mode's partner is sought within this much.
 LEAST_DAMPING, MOST_DAMPING = 0.0008, 0.2
-HUMP_DAMPING = 0.04
+HUMP_DAMPING = 0.045
 STEADY = 0.1  # A narrow peak whose `unsteadiness` is under this is a tone.
-WEAK, TONE, UNRESOLVED, FAILED = "weak evidence", "steady tone", "no resolved peak", "the fit failed"
+WEAK, TONE, SIDELOBE = "weak evidence", "steady tone", "sidelobe of a tone"
+UNRESOLVED, CROWDED, FAILED = "no resolved peak", "too crowded", "the fit failed"
 
 
 class Candidate(NamedTuple):
@@ -63,7 +66,7 @@ def noise_chance(
     """
     channels = spectrum.coefficients.shape[1]
     nearby, anywhere = 2 * PAIR_GAP, np.log(spectrum.band_hz[1] / spectrum.band_hz[0]) + 1
-    places = 20 * (1 + 6 / half_width) * (nearby if partner else anywhere) * (20 * nearby) ** (modes - 1)
+    places = 20 * (1 + 6 / half_width) * (1.4 * nearby if partner else anywhere) * (20 * nearby) ** (modes - 1)
     overfit = 1 + 0.4 * channels / len(projection.projected)  # The background comes from the same bins.
     return float(places * gammaincc(modes * (channels + 1) / 2, max(gain, 0) / overfit))
 
@@ -73,8 +76,8 @@ def rotor_chance(gain: float, *, partner: bool) -> float:
     return float((0.3 if partner else 10) * gammaincc(2, max(gain, 0)))
 
 
-def unfitted(guess: Guess) -> Candidate:
-    return Candidate(guess.frequency, np.nan, guess.damping_ratio, np.nan, guess.shape, guess.height, np.nan, FAILED)
+def untested(guess: Guess, reason: str) -> Candidate:
+    return Candidate(guess.frequency, np.nan, guess.damping_ratio, np.nan, guess.shape, guess.height, np.nan, reason)
 
 
 def unsupported(projection: Projection, fit: Fit, mode: int, chance: float, on_order: np.ndarray) -> Candidate:
@@ -99,15 +102,31 @@ def judge(spectrum: Spectrum, projection: Projection, fit: Fit, gains: dict[int,
         room = min(frequency - projection.edges[0], projection.edges[-1] - frequency)
         if room < 0.7 * half_width or damping > MOST_DAMPING:
             reason = UNRESOLVED
-        elif damping < LEAST_DAMPING or (half_width < 1.5 and readout.unsteadiness(coordinates[mode]) < STEADY):
+        elif _is_tone(damping, half_width, coordinates[mode]):
             reason = _tone_reason(spectrum, frequency)
-        elif order := _hump_order(spectrum, fit, held, mode):
-            reason = order_reason(order)
+        elif _is_sidelobe(spectrum, frequency, shape):
+            reason = SIDELOBE
         else:
             reason = WEAK if chance > MOST_CHANCE else ""
         values = frequency, float(frequency_std[mode]), damping, float(damping_std[mode])
         candidates.append(Candidate(*values, shape, float(fit.peak[mode]), chance, reason))
     return candidates
+
+
+def _is_tone(damping: float, half_width: float, coordinate: np.ndarray) -> bool:
+    """A tone keeps its amplitude. A machine's may wander over a few bins, but is still narrower than any mode."""
+    if damping < LEAST_DAMPING:
+        return half_width < 8 or readout.unsteadiness(coordinate) < 3 * STEADY
+    return half_width < 1.5 and readout.unsteadiness(coordinate) < STEADY
+
+
+def _is_sidelobe(spectrum: Spectrum, frequency: float, shape: np.ndarray) -> bool:
+    """Whether the power along a mode's shape is no more than the taper lets leak there from some other bin."""
+    power = np.abs(spectrum.coefficients @ shape.conj().astype(np.complex64)) ** 2
+    here = power[max(round(frequency) - 2, 0) : round(frequency) + 3].mean()
+    loud = np.flatnonzero(power > 300 * here)
+    distance = np.maximum(np.abs(loud - frequency), 1)
+    return bool((power[loud] / (np.pi * distance) ** 2 / (1 + (TAPER_FRACTION * distance / 2) ** 4) > here / 2).any())
 
 
 def _tone_reason(spectrum: Spectrum, frequency: float) -> str:
@@ -119,18 +138,42 @@ def _tone_reason(spectrum: Spectrum, frequency: float) -> str:
     return TONE
 
 
-def _hump_order(spectrum: Spectrum, fit: Fit, held: np.ndarray, mode: int) -> int:
-    """The main order whose turbulent hump a broad peak is, or 0. A broad mode there shows by a sharp partner."""
-    rotor, frequency, damping = spectrum.rotor, fit.modes.frequency, fit.modes.damping_ratio
-    if (
-        rotor is None
-        or damping[mode] < HUMP_DAMPING
-        or has_partner(frequency[mode], frequency[held][damping[held] < HUMP_DAMPING])
-    ):
-        return 0
-    order = rotor.blades * round(frequency[mode] / rotor.rate / rotor.blades)
-    reach = frequency[mode] * damping[mode] + 0.5 * order * np.hypot(rotor.speed.std(), rotor.doubt)
-    return order if abs(frequency[mode] - order * rotor.rate) < min(reach, 0.5 * rotor.rate) else 0
+def reconsider(spectrum: Spectrum, candidates: list[Candidate]) -> list[Candidate]:
+    """The tests that need all of a window's candidates."""
+    if spectrum.rotor:
+        modes = [each for each in candidates if not each.reason]
+        humps = _humps(spectrum.rotor, modes)
+        candidates = [each._replace(reason=humps.get(id(each), each.reason)) for each in candidates]
+    if any(not each.reason and each.chance < FIRST_CHANCE for each in candidates):
+        return candidates
+    # With no sure mode, the best peaks are likely to be the best that noise can do.
+    return [each._replace(reason=each.reason or WEAK) for each in candidates]
+
+
+def _humps(rotor: Rotor, modes: list[Candidate]) -> dict[int, str]:
+    """The reasons, by identity, of the modes that are turbulent humps round blade-passing orders.
+
+    Real humps are lopsided and move in several directions, so the comb leaves a part that fits as a mode. It gives
+    itself away by recurring round several orders or, at the lowest two, by its damping. A sharp partner vouches for the first
+    fore-aft mode, which is as damped and often lies at the first of those orders.
+    """
+    slow, fast = np.quantile(rotor.speed, [0.05, 0.95]) + np.array([-1, 1]) * rotor.doubt
+    centred = []
+    for mode in modes:
+        order = rotor.blades * round(mode.frequency / rotor.rate / rotor.blades)
+        half_width, offset = mode.frequency * mode.damping_ratio, abs(mode.frequency - order * rotor.rate)
+        swept = order * slow - half_width < mode.frequency < order * fast + half_width and offset < rotor.rate
+        sharp = [each.frequency for each in modes if each is not mode and each.damping_ratio < HUMP_DAMPING]
+        vouched = order <= rotor.blades and has_partner(mode.frequency, sharp)
+        if swept and half_width > 0.08 * rotor.rate and order <= 6 * rotor.blades and not vouched:
+            centred.append((order, mode))
+    recur = len({order for order, _ in centred}) >= 3
+    return {
+        id(mode): order_reason(order)
+        for order, mode in centred
+        if (recur and (mode.height < 2 * PLAIN_PEAK or len(centred) >= 5))
+        or (order <= 2 * rotor.blades and mode.damping_ratio >= HUMP_DAMPING)
+    }
 
 
 def _chance(spectrum: Spectrum, projection: Projection, fit: Fit, gains: dict[int, float], mode: int) -> float:

@@ -7,9 +7,9 @@ import numpy as np
 
 from vivjax.modal.estimator import Inputs
 from vivjax.modal.evidence import WEAK, Candidate, order_reason
-from vivjax.modal.propose import Model, guesses, propose
+from vivjax.modal.propose import Model, guesses, lines, propose
 from vivjax.modal.refine import Outcome, refine
-from vivjax.modal.rotor import MOST_ORDERS
+from vivjax.modal.rotor import MOST_ORDERS, Rotor
 from vivjax.modal.slots import Proposals
 from vivjax.modal.spectrum import Spectrum
 
@@ -40,27 +40,25 @@ def find_modes(
         found = [Identified(_as_proposed(proposals), []) for proposals in proposed]
     else:
         least = WORTH_TESTING if model else WORTH_TESTING_PEAK
-        refined = refine(spectra, [guesses(*pair, least) for pair in zip(proposed, spectra, strict=True)])
+        starts = [guesses(proposals, least) for proposals in proposed]
+        refined = refine(spectra, [each + lines(one, each) for one, each in zip(spectra, starts, strict=True)])
         found = [Identified([each for band in bands for each in band.candidates], bands) for bands in refined]
     for (candidates, _), spectrum, each in zip(found, spectra, inputs, strict=True):
-        candidates += _cleaned_orders(spectrum, each.log_gain, candidates)
+        candidates += _cleaned_orders(spectrum.rotor, each, candidates)
         candidates.sort(key=lambda candidate: candidate.frequency)
     return found
 
 
-def _cleaned_orders(spectrum: Spectrum, log_gain: np.ndarray, known: list[Candidate]) -> list[Candidate]:
+def _cleaned_orders(rotor: Rotor | None, inputs: Inputs, known: list[Candidate]) -> list[Candidate]:
     """The orders that the cleaner took out: the network never saw them, but a reader of the spectrum does."""
-    rotor = spectrum.rotor
     if rotor is None:
         return []
-    cut, centre, orders = -log_gain.min(1), spectrum.cells.centre, []
+    cut, centre, orders = -inputs.log_gain.min(1), inputs.cells.centre, []
     for order in filter(rotor.is_main, range(1, min(int(centre[-1] / rotor.rate), MOST_ORDERS) + 1)):
         frequency, reason = order * rotor.rate, order_reason(order)
         listed = any(each.reason == reason and abs(each.frequency / frequency - 1) < 0.01 for each in known)
         if not listed and np.interp(order * rotor.speed[::32], centre, cut).mean() > SHOWS:
-            orders.append(
-                Candidate(frequency, np.nan, np.nan, np.nan, np.zeros(log_gain.shape[1]), np.nan, 1.0, reason)
-            )
+            orders.append(Candidate(frequency, np.nan, np.nan, np.nan, np.zeros(0), np.nan, 1.0, reason))
     return orders
 
 

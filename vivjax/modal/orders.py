@@ -34,14 +34,27 @@ def choose(rotor: Rotor | None, projected: Complex[np.ndarray, "bin direction"],
     return Orders(number, combs)
 
 
+def _shows(comb: np.ndarray, log_power: np.ndarray) -> float:
+    """How well an order's fine structure matches the spectrum's, in standard deviations."""
+    pattern = comb[0] - comb[1] - (comb[0] - comb[1]).mean()
+    return float(pattern @ log_power / (0.8 * np.linalg.norm(pattern) + 1e-3))
+
+
+def visibility(rotor: Rotor, coefficients: Complex[np.ndarray, "bin channel"]) -> float:
+    """How plainly a spectrum shows this rotor's lowest orders, in standard deviations."""
+    orders = [order for order in (1, rotor.blades, 2 * rotor.blades) if order * rotor.rate < len(coefficients)]
+    log_power = np.log((np.abs(coefficients[: int(1.5 * max(orders, default=0) * rotor.rate)]) ** 2).sum(1) + 1e-12)
+    return sum(_shows(rotor.comb(order, 0, len(log_power)), log_power) for order in orders) / np.sqrt(3)
+
+
 def _scores(rotor: Rotor, projected: np.ndarray, low: int, high: int) -> dict[int, float]:
     log_power = np.log((np.abs(projected) ** 2).sum(1) + 1e-12)
     scores = {}
-    for order in rotor.orders_near(low, high)[:40]:
+    nearest = sorted(rotor.orders_near(low, high), key=lambda order: abs(order * rotor.rate - (low + high) / 2))
+    for order in nearest[:24]:
         comb = rotor.comb(order, low, high)
-        pattern = comb[0] - comb[1] - (comb[0] - comb[1]).mean()
-        shows = pattern @ log_power / (0.8 * np.linalg.norm(pattern) + 1e-3)  # In standard deviations.
-        scores[order] = shows + 6 * comb[3].sum() ** 0.25 - np.log(order) / 2 if rotor.is_main(order) else shows - 3
+        prior = 6 * comb[3].sum() ** 0.25 - np.log(order) / 2 if rotor.is_main(order) else -3
+        scores[order] = _shows(comb, log_power) + prior
     return {order: score for order, score in scores.items() if score > 0}
 
 

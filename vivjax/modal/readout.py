@@ -10,6 +10,8 @@ from vivjax.modal.spectrum import Spectrum
 
 TAPER_REDUNDANCY = 1.03  # The taper correlates neighbouring bins, which raises variances by this factor.
 ORDER_REDUNDANCY = 0.8  # A wandering order correlates them too; this is set on simulated towers.
+SELECTION = 0.5  # A faint peak was picked, and its directions chosen, for looking sharp.
+ARCHED = 0.25  # In log power, from the middle of a band to its ends.
 SEGMENTS = 16
 
 
@@ -40,7 +42,7 @@ def standard_deviations(
 ) -> tuple[Float[np.ndarray, " mode"], Float[np.ndarray, " mode"]]:
     """Of frequency and damping: the inverse Fisher matrix's, widened for all that correlates the bins or misfits."""
     redundancy = TAPER_REDUNDANCY * max(dispersion(projection, fit), gustiness(projection, fit))
-    widening = np.sqrt(redundancy * (1 + ORDER_REDUNDANCY * fit.driven))
+    widening = np.sqrt(redundancy * (1 + ORDER_REDUNDANCY * fit.driven) * (1 + SELECTION / (fit.peak + 0.5)))
     # Damping is fitted as its logarithm, so take the standard deviation of the log-normal.
     spread = np.exp(np.minimum(widening * fit.log_damping_std, 1.5) ** 2)
     return widening * fit.frequency_std, fit.modes.damping_ratio * np.sqrt(spread * (spread - 1))
@@ -114,3 +116,12 @@ def strongest_residual(projection: Projection, fit: Fit) -> tuple[float, Guess]:
         @ np.linalg.solve(fit.whitener[:, :, np.abs(frequency - centre[best]).argmin()], vectors[:, -1]).real
     )
     return bins[best] * (height - np.log1p(height)), Guess(centre[best], damping[best], shape, 2 * height, 0.0)
+
+
+def hidden_in_background(projection: Projection, fit: Fit, cluster: list[Guess]) -> Guess | None:
+    """A broad partner for a lone mode whose background has had to arch: it leaves no residual to find it by."""
+    if len(cluster) > 1 or projection.lift.shape[1] < 2 or fit.parameters.spectral.background_trend[2] > -ARCHED:
+        return None
+    (mode,) = cluster
+    across = projection.lift - np.outer(mode.shape, mode.shape @ projection.lift) / (mode.shape @ mode.shape)
+    return Guess(mode.frequency, 0.07, np.linalg.svd(across, full_matrices=False)[0][:, 0], 3.0, 0.0)

@@ -5,6 +5,7 @@ the fits of all clusters and windows into compiled batches.
 """
 
 from collections.abc import Generator, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,13 @@ import numpy as np
 from vivjax.modal import bands, evidence, readout
 from vivjax.modal.bands import MOST_MODES, PLAIN_PEAK, Guess, Projection
 from vivjax.modal.batching import run_batched
-from vivjax.modal.evidence import FIRST_CHANCE, MOST_CHANCE, MOST_DAMPING, WEAK, Candidate
+from vivjax.modal.evidence import CROWDED, FAILED, MOST_CHANCE, MOST_DAMPING, Candidate
 from vivjax.modal.scoring import Fit, Task, fit_bands
 from vivjax.modal.spectrum import Spectrum
 
 MOST_ATTEMPTS = 3
 OPTIMISM = 1.4  # A fit finds about this much more evidence than the scan of the residual that prompts it.
+PARTNER_OPTIMISM = 2.5  # A partner hides better: the band's directions were chosen without it.
 
 
 class Outcome(NamedTuple):
@@ -33,17 +35,20 @@ Search = Generator[Task, Fit, Outcome]
 
 def refine(spectra: Sequence[Spectrum], guesses: Sequence[list[Guess]]) -> list[list[Outcome]]:
     """Refine each window's guesses."""
-    searches, owners = [], []
+    searches, owners, crowded = [], [], []
     for window, (spectrum, each) in enumerate(zip(spectra, guesses, strict=True)):
         groups = bands.clusters(each)
-        for group in groups:
+        placed = {id(guess) for group in groups for guess in group}
+        crowded.append([evidence.untested(guess, CROWDED) for guess in each if id(guess) not in placed])
+        for group in (one for one in groups if one[-1].frequency > spectrum.lowest_fitted):
             others = [guess for other in groups if other is not group for guess in other]
             searches.append(_search(spectrum, group, others))
             owners.append(window)
     outcomes: list[list[Outcome]] = [[] for _ in spectra]
     for window, outcome in zip(owners, _drive(searches), strict=True):
-        outcomes[window].append(outcome)
-    return [_unless_all_noise(each) for each in outcomes]
+        outcomes[window].append(outcome._replace(candidates=outcome.candidates + crowded[window]))
+        crowded[window] = []
+    return list(map(_reconsidered, spectra, outcomes))
 
 
 def _drive(searches: list[Search]) -> list[Outcome]:
@@ -60,29 +65,26 @@ def _drive(searches: list[Search]) -> list[Outcome]:
     return [outcomes[index] for index in range(len(searches))]
 
 
-def _unless_all_noise(outcomes: list[Outcome]) -> list[Outcome]:
-    """In a window with no sure mode, the best peaks are likely to be the best that noise can do."""
-    if any(not each.reason and each.chance < FIRST_CHANCE for outcome in outcomes for each in outcome.candidates):
-        return outcomes
-    return [
-        outcome._replace(candidates=[each._replace(reason=each.reason or WEAK) for each in outcome.candidates])
-        for outcome in outcomes
-    ]
+def _reconsidered(spectrum: Spectrum, outcomes: list[Outcome]) -> list[Outcome]:
+    judged = iter(evidence.reconsider(spectrum, [each for outcome in outcomes for each in outcome.candidates]))
+    return [outcome._replace(candidates=[next(judged) for _ in outcome.candidates]) for outcome in outcomes]
 
 
 def _search(spectrum: Spectrum, cluster: list[Guess], others: list[Guess]) -> Search:
     """Fit and prune; then again if the residual shows another mode, or if the modes need another band."""
     rejected: list[Candidate] = []
+    outcome = None
     for attempt in range(MOST_ATTEMPTS):
         low, high = bands.limits(spectrum, cluster, others)
         projection = bands.project(spectrum, cluster, low, high)
         active = (np.arange(len(projection.start.spectral.frequency)) < len(cluster)).astype(np.float32)
         fit = yield Task(projection.band, projection.start, active, np.float32(np.inf))
         if not np.isfinite(fit.cost):
-            return Outcome([evidence.unfitted(guess) for guess in cluster], projection, fit)
+            return outcome or Outcome([evidence.untested(guess, FAILED) for guess in cluster], projection, fit)
         fit, gains, dropped = yield from _prune(spectrum, projection, fit, active)
-        rejected += [] if attempt else dropped
+        rejected += dropped
         kept = evidence.judge(spectrum, projection, fit, gains)
+        outcome = Outcome(kept + rejected, projection, fit)
         if not kept:
             break
         may_grow = len(kept) < MOST_MODES and (not attempt or len(kept) >= len(cluster))
@@ -95,15 +97,16 @@ def _search(spectrum: Spectrum, cluster: list[Guess], others: list[Guess]) -> Se
             cluster.append(extra)
         elif wanted_high - wanted_low < 1.5 * (min(high, wanted_high) - max(low, wanted_low)):
             break
-    return Outcome(kept + rejected, projection, fit)
+    assert outcome is not None
+    return outcome
 
 
 def _missing_mode(spectrum: Spectrum, projection: Projection, fit: Fit, cluster: list[Guess]) -> Guess | None:
     gain, extra = readout.strongest_residual(projection, fit)
     partner = evidence.has_partner(extra.frequency, [each.frequency for each in cluster])
-    gain *= OPTIMISM / readout.misfit(projection, fit)
+    gain *= (PARTNER_OPTIMISM if partner else OPTIMISM) / readout.misfit(projection, fit)
     chance = evidence.noise_chance(spectrum, projection, gain, extra.half_width, partner=partner)
-    return extra if chance < MOST_CHANCE else None
+    return extra if chance < MOST_CHANCE else readout.hidden_in_background(projection, fit, cluster)
 
 
 def _prune(
@@ -141,7 +144,25 @@ def _prune(
                 fit, active = reduced, without
                 break
         else:
+            yield from _credit_pair(spectrum, projection, fit, active, gains)
             return fit, gains, dropped
+
+
+def _credit_pair(
+    spectrum: Spectrum, projection: Projection, fit: Fit, active: np.ndarray, gains: dict[int, float]
+) -> Generator[Task, Fit, None]:
+    """Each of two overlapping modes can stand in for the other, so their own gains miss what they share.
+
+    Where that could decide the matter, fit with neither, and credit the shared part to the stronger.
+    """
+    doubtful = sorted((mode for mode in gains if gains[mode] < evidence.ample_gain(spectrum)), key=gains.__getitem__)
+    for weaker, stronger in combinations(doubtful, 2):
+        if evidence.has_partner(fit.modes.frequency[weaker], fit.modes.frequency[[stronger]]):
+            neither = active * ~np.isin(np.arange(len(active)), [weaker, stronger])
+            reduced = yield Task(projection.band, fit.parameters, neither, np.float32(np.inf))
+            together = float(reduced.cost - fit.cost) / readout.misfit(projection, fit)
+            gains[stronger] = max(gains[stronger], together - gains[weaker])
+            return
 
 
 def _is_plain(projection: Projection, fit: Fit, mode: int) -> bool:

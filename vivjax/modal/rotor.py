@@ -40,7 +40,7 @@ class Rotor:
         turns = np.concatenate([[0], np.cumsum(np.abs(rpm))]) * (duration_s / 60 / len(rpm))
         if turns[-1] < LEAST_TURNS:
             return None
-        return cls.from_turns(turns, blades, doubt_rpm * duration_s / 60)
+        return cls.from_turns(turns, blades, min(doubt_rpm * duration_s / 60, 0.3 * turns[-1]))
 
     @classmethod
     def from_turns(cls, turns: Float[np.ndarray, " time"], blades: int = 3, doubt: float = 0.0) -> "Rotor":
@@ -67,12 +67,18 @@ class Rotor:
         """Whether every rotor has this order: imbalance gives 1P and 2P, the passing blades their multiples."""
         return order <= 2 or order % self.blades == 0
 
+    def sweeps(self, frequency: float) -> bool:
+        """Whether the nearest order is a main one, and passes over this bin."""
+        order, (slowest, fastest) = round(frequency / self.rate), self.extent
+        return self.is_main(order) and order * slowest - 2 < frequency < order * fastest + 2
+
     def orders_near(self, low: float, high: float) -> range:
         """The orders whose humps reach the bins from `low` to `high`."""
         slowest, fastest = self.extent
-        return range(
-            max(int(np.ceil((low - 1.2 * self.rate) / fastest)), 1), int((high + 1.2 * self.rate) / slowest) + 1
-        )
+        # An order that sweeps over many of its neighbours is just more broadband load.
+        smeared = 8 * self.blades * self.rate / (fastest - slowest + 1e-9)
+        last = min((high + 1.2 * self.rate) / slowest, smeared, MOST_ORDERS)
+        return range(max(int(np.ceil((low - 1.2 * self.rate) / fastest)), 1), int(last) + 1)
 
     def mask(self, edges: Float[np.ndarray, " edge"]) -> Float[np.ndarray, "cell 3"]:
         """The share of the window that orders spend in each cell: main ones, the same over their order, others."""
@@ -105,5 +111,7 @@ class Rotor:
         # The narrow copies are broadened by 1 / (1 + x^2)^2, and the broadest by 1 / (1 + x^2), as turbulence is.
         decay = self.rate * BROADENING[:, None] * lag
         lag_window = np.concatenate([(1 + 1.5 * decay[:-1]) * np.exp(-1.5 * decay[:-1]), np.exp(-decay[-1:])])
+        if order % self.blades:  # Equal blades cancel the turbulence at all other orders.
+            lag_window = lag_window[[0, 1, 1, 2]]
         lag_window *= np.exp(-0.5 * (order * self.doubt * lag) ** 2)
         return first, np.maximum(scipy.fft.irfft(scipy.fft.rfft(power / power.sum()) * lag_window), 0)

@@ -48,6 +48,12 @@ def strongest_peaks(score: Float[Array, " cell"], count: int = PEAKS) -> tuple[A
     return jax.lax.top_k(jnp.where(_is_peak(score, 2), score, -jnp.inf), count)
 
 
+def ranked(logit: Float[Array, " cell"], cells: Cells, wanted: Float[Array, "2"]) -> Float[Array, " cell"]:
+    """Let peaks outside the `wanted` bins outrank only noise: they matter as neighbours, if there is room for them."""
+    inside = (cells.centre >= wanted[0]) & (cells.centre <= wanted[1])
+    return jnp.where(inside, logit, jnp.minimum(logit, 0.1 * logit - 3))
+
+
 def _is_peak(score: Array, reach: int) -> Array:
     return score >= jax.lax.reduce_window(score, -jnp.inf, jax.lax.max, (2 * reach + 1,), (1,), "SAME")
 

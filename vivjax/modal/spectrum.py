@@ -15,6 +15,7 @@ QUANTITY_ORDER = {"displacement": 0, "strain": 0, "velocity": 1, "acceleration":
 LEAST_CYCLES = 20  # With fewer cycles in the window, damping is unknown to a factor of two.
 HIGHEST_FRACTION = 0.45  # Of the sample rate; anti-alias filters own the rest.
 BAND_MARGIN = 1.3  # Fits see this far past the top of the band, so that moving it does not move the modes.
+ROTOR_HZ = 5.0  # Coefficients are kept this far whatever the band, as the rotor shows in them.
 CELL_MULTIPLE = 128  # Cells are padded to a multiple of this, so that few sizes are ever compiled.
 
 
@@ -38,6 +39,11 @@ class Spectrum:
     band_hz: tuple[float, float]
     order: int
     rotor: Rotor | None
+
+    @property
+    def lowest_fitted(self) -> float:
+        """Modes below this bin cannot overlap one inside the band."""
+        return 0.75 * self.band_hz[0] * self.duration_s
 
     @cached_property
     def comb(self) -> Float[np.ndarray, "cell 3"]:
@@ -64,7 +70,7 @@ def transform(
     duration_s = len(samples) / fs
     band_hz = band_hz or resolvable_band_hz(duration_s, fs)
     edges = cell_edges(int(min(BAND_MARGIN * band_hz[1], 0.49 * fs) * duration_s))
-    coefficients = fourier(samples, fs)[: edges[-1]]
+    coefficients = fourier(samples, fs)[: max(edges[-1], int(min(ROTOR_HZ, 0.49 * fs) * duration_s))]
     unit = _common_unit(coefficients, edges)
     coefficients = np.ascontiguousarray(coefficients * (1 / unit), np.complex64)
     density = cell_csd(coefficients, edges)

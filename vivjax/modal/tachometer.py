@@ -27,6 +27,7 @@ TRIALS = 5
 USUAL_SPREAD = 0.08
 SURE = 0.5  # The probability from which a rotor is believed with no other word of it.
 CONFIRMS = 0.1  # The same for a history that has the mean speed that was logged.
+BEYOND_DOUBT = 0.97  # The same for one that contradicts a log.
 DOUBT = 0.1  # The part of the speed's scatter that an estimate is taken to miss.
 SIDES = np.array([-32, -15, -7, -3, -1, 0, 1, 2, 4, 8, 16])  # Where the bands round an order start, in bins.
 
@@ -50,17 +51,23 @@ class Judge(nn.Module):
         return nn.Dense(1)(nn.gelu(nn.Dense(self.width)(jnp.concatenate([trial, rivals], axis=-1))))[..., 0]
 
 
-def trials(spectrum: Spectrum, blades: int, logged: Rotor | None = None) -> Trials | None:
-    """Trial histories: one round the `logged` mean speed, if there is one. None if the window is too short."""
+def searched_rates(spectrum: Spectrum, blades: int) -> tuple[float, float] | None:
+    """The least and greatest 1P, in bins, that can be sought in a window; None if it is too short or too slowly sampled."""
     lowest, highest = np.array(RPM_RANGE) * spectrum.duration_s / 60
     lowest, highest = max(lowest, LEAST_RATE), min(highest, len(spectrum.coefficients) / (blades + 0.5))
-    if highest < 1.2 * lowest or len(spectrum.coefficients) < WIDE // 2:
+    return (lowest, highest) if highest > 1.2 * lowest and len(spectrum.coefficients) >= WIDE // 2 else None
+
+
+def trials(spectrum: Spectrum, blades: int, logged: Rotor | None = None, count: int = TRIALS) -> Trials | None:
+    """Up to `count` trial histories, or one round the `logged` mean speed."""
+    rates = searched_rates(spectrum, blades)
+    if rates is None:
         return None
     main = np.concatenate([[1], max(blades, 2) * np.arange(1, 7)])
     orders = np.concatenate([main, [2, main[1] + 1, main[2] - 1]])  # A cable has these too, and a rotor hardly.
     white = tracks.whitened(spectrum.coefficients)
     if logged is None:
-        means, spread = tracks.likely_rates(white, main, lowest, highest, TRIALS), USUAL_SPREAD
+        means, spread = tracks.likely_rates(white, main, *rates, count), USUAL_SPREAD
     else:
         means, spread = np.array([logged.rate]), np.hypot(logged.doubt, logged.speed.std()) / logged.rate
     level = np.log((np.abs(spectrum.coefficients[: len(white)]) ** 2).sum(1) + 1e-30)
@@ -106,13 +113,15 @@ def _bands(values: Float[np.ndarray, "order bin"]) -> Float[np.ndarray, "order b
     return np.add.reduceat(values, SIDES + NARROW // 2, axis=1) / np.diff(SIDES, append=NARROW // 2)
 
 
-def estimate_rotor(params: Any, spectrum: Spectrum, blades: int = 3, logged: Rotor | None = None) -> Rotor | None:
-    """The likeliest trial, if it is likely enough."""
-    found = trials(spectrum, blades, logged)
+def estimate_rotor(
+    params: Any, spectrum: Spectrum, blades: int = 3, logged: Rotor | None = None, least: float = SURE
+) -> Rotor | None:
+    """The likeliest trial, if its probability is at `least` this. What is beyond doubt is among the first trials."""
+    found = trials(spectrum, blades, logged, 2 if least >= BEYOND_DOUBT else TRIALS)
     if found is None:
         return None
     chance = np.asarray(probabilities(params, found.features))[: len(found.rotors)]
-    return found.rotors[chance.argmax()] if chance.max() >= (CONFIRMS if logged else SURE) else None
+    return found.rotors[chance.argmax()] if chance.max() >= least else None
 
 
 @jax.jit

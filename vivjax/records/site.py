@@ -25,10 +25,13 @@ class Channel:
     name: str
     height_m: float | None = None
     direction: str | None = None  # "x", "y" or "z"
-    heading_deg: float | None = None
     position_m: float | None = None
     unit: str | None = None
     scale: float = 1.0
+
+    @property
+    def place_m(self) -> float | None:
+        return self.position_m if self.height_m is None else self.height_m
 
 
 @dataclass(frozen=True)

@@ -106,7 +106,13 @@ def _time_notes(stretch: Stretch, lost: np.ndarray) -> Iterator[str]:
 
 
 def _checked_rpm(rpm: np.ndarray | None, lost: np.ndarray) -> tuple[np.ndarray | None, list[str]]:
-    if rpm is None or not (missing := np.isnan(rpm)).any():
+    if rpm is None:
+        return rpm, []
+    # No rotor jumps far past the speeds that it keeps for a while; a logger's error codes do.
+    known = np.abs(rpm[np.isfinite(rpm)])
+    if len(known) and known.max() > 2 * known.min() + 5:
+        rpm[np.abs(rpm) > 2 * np.quantile(known, 0.99) + 5] = np.nan
+    if not (missing := np.isnan(rpm)).any():
         return rpm, []
     # A speed logged more slowly than the vibration is mostly blank, yet well known: the longest hole decides.
     if (hole := quality.longest_run(missing)) > MOST_MISSING_RPM * len(rpm):

@@ -131,7 +131,7 @@ def shapes_figure(frequency_hz: Sequence[float], shapes: np.ndarray, channels: S
 
 
 def _draw_shape(axes: Axes, shape: np.ndarray, channels: Sequence[Channel], labelled: bool) -> None:
-    places = np.array([each.position_m if each.height_m is None else each.height_m for each in channels], float)
+    places = np.array([each.place_m for each in channels], float)
     if np.isfinite(places).all():
         directions = np.array([channel.direction or "" for channel in channels])
         for direction in np.unique(directions):

@@ -47,9 +47,7 @@ def cleaning_figure(
     rotor, duration_s, raw, scale = spectrum.rotor, spectrum.duration_s, channel_power(spectrum), spectrum.unit**2
     assert rotor is not None
     swept = np.quantile(rotor.speed, [0.05, 0.95]) + 1.64 * rotor.doubt * np.array([-1, 1])
-    main = [
-        n for n in range(1, int(spectrum.band_hz[1] * duration_s / rotor.rate) + 1) if n == 1 or n % rotor.blades == 0
-    ]
+    main = [n for n in range(1, int(spectrum.band_hz[1] * duration_s / rotor.rate) + 1) if rotor.is_main(n)]
     orders_hz = {order: tuple(order * swept / duration_s) for order in main[:MOST_ORDERS]}
     curves = spectrum.cells.centre / duration_s, raw @ scale, raw * np.exp(log_gain) @ scale
     return figures.rotor_figure(
