@@ -12,7 +12,7 @@ import numpy as np
 
 from vivjax.jobs import simulated
 from vivjax.jobs.cleaners import load_cleaner
-from vivjax.jobs.prepare import Pending, Prepared, prepare, window_of
+from vivjax.jobs.prepare import Pending, Prepared, prepare
 from vivjax.modal.cleaner import Cleaner
 from vivjax.modal.decoder import Modes
 from vivjax.modal.estimator import Inputs
@@ -34,7 +34,7 @@ class Example(NamedTuple):
 def pending_of(simulation: Simulation, source: str = "") -> Pending:
     # General structures have up to a node a channel; padding all to that lets them stack.
     nodes = len(simulation.channels) if simulation.rpm is None else 0
-    window = window_of(simulation, source)
+    window = simulated.window_of(simulation, source)
     return Pending(
         window, simulation.band_hz, simulation.quantity, simulation.blades or 3, seek_rotor=False, nodes=nodes
     )

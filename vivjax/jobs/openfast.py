@@ -10,7 +10,8 @@ import pandas as pd
 
 from vivjax.errors import InputError
 from vivjax.files import write_atomically, write_table
-from vivjax.jobs.prepare import FEWEST_SAMPLES, window_of
+from vivjax.jobs.prepare import FEWEST_SAMPLES
+from vivjax.jobs.simulated import window_of
 from vivjax.modal.spectrum import resolvable_band_hz, transform
 from vivjax.records.formats.openfast import from_extra
 from vivjax.records.table import naming

@@ -12,8 +12,7 @@ from vivjax.modal.cleaner import Cleaner, log_gains
 from vivjax.modal.estimator import Inputs, inputs_of
 from vivjax.modal.graph import Layout, layout_of
 from vivjax.modal.spectrum import BAND_MARGIN, LEAST_CYCLES, ROTOR_HZ, Spectrum, resolvable_band_hz, transform
-from vivjax.records import Channel, Window, decimate
-from vivjax.simulate.simulation import Simulation
+from vivjax.records import Window, decimate
 
 Band = tuple[float, float]
 FEWEST_SAMPLES = 256
@@ -61,7 +60,7 @@ def checked_band(source: str, duration_s: float, fs: float, band_hz: Band | None
 
 
 def unless_transient(window: Window) -> Window:
-    """Mark a window that one event fills. The fit assumes a steady random load, and would split a free decay's modes."""
+    """Mark a window that one event fills. The fit assumes a steady load, and would split a free decay's modes."""
     if window.samples is None or len(window.samples) < FEWEST_SAMPLES:
         return window
     series = window.samples.T[:, :: max(len(window.samples) // 2048, 1)]
@@ -97,12 +96,3 @@ def _layout(pending: Pending) -> Layout:
     return layout_of(
         [channel.place_m for channel in channels], [channel.direction for channel in channels], pending.nodes
     )
-
-
-def window_of(simulation: Simulation, source: str) -> Window:
-    """A simulated record as one window. Its truth stays behind."""
-    layout = zip(simulation.channels, simulation.heights_m, simulation.directions, strict=True)
-    channels = tuple(
-        Channel(name, None if np.isnan(height) else height, direction) for name, height, direction in layout
-    )
-    return Window(source, "0", simulation.fs, simulation.samples, channels, simulation.rpm)

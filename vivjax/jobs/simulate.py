@@ -9,7 +9,7 @@ import pandas as pd
 
 from vivjax import simulate
 from vivjax.files import write_atomically
-from vivjax.jobs.prepare import window_of
+from vivjax.jobs.simulated import window_of
 from vivjax.modal.spectrum import transform
 from vivjax.report import figures
 from vivjax.report.identify import measured_curves

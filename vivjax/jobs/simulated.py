@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
 from vivjax.errors import InputError
+from vivjax.records import Channel, Window
 from vivjax.simulate import Simulation, StructureSpec, TowerSpec, draw_structure, draw_tower
 from vivjax.simulate.tower import HIGH_MODES
 
@@ -43,6 +44,15 @@ def draw(data: dict[str, Any], group: str, split: int, index: int, **changes: An
         return draw_structure(rng, StructureSpec(**values))
     duration_s = data["window_s"] * data["length_spread"] ** rng.uniform(-1, 1)
     return draw_tower(rng, TowerSpec(duration_s=duration_s, **values))
+
+
+def window_of(simulation: Simulation, source: str) -> Window:
+    """A simulated record as one window. Its truth stays behind."""
+    layout = zip(simulation.channels, simulation.heights_m, simulation.directions, strict=True)
+    channels = tuple(
+        Channel(name, None if np.isnan(height) else height, direction) for name, height, direction in layout
+    )
+    return Window(source, "0", simulation.fs, simulation.samples, channels, simulation.rpm)
 
 
 def stack(examples: Sequence[Any]) -> Any:

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from vivjax.arrays import unit_shapes
 from vivjax.jobs.prepare import Prepared
 from vivjax.modal.evidence import Candidate
 from vivjax.modal.identification import Identified
 from vivjax.modal.readout import dispersion
 from vivjax.modal.spectrum import Spectrum
 from vivjax.records import Window
-from vivjax.simulate.simulation import unit_shapes
 
 KEY = ["source", "window_start"]
 MODE_COLUMNS = [*KEY, "frequency_hz", "frequency_std_hz", "damping_ratio", "damping_std"]

@@ -154,8 +154,8 @@ def _humps(rotor: Rotor, modes: list[Candidate]) -> dict[int, str]:
     """The reasons, by identity, of the modes that are turbulent humps round blade-passing orders.
 
     Real humps are lopsided and move in several directions, so the comb leaves a part that fits as a mode. It gives
-    itself away by recurring round several orders or, at the lowest two, by its damping. A sharp partner vouches for the first
-    fore-aft mode, which is as damped and often lies at the first of those orders.
+    itself away by recurring round several orders or, at the lowest two, by its damping. A sharp partner vouches for
+    the first fore-aft mode, which is as damped and often lies at the first of those orders.
     """
     slow, fast = np.quantile(rotor.speed, [0.05, 0.95]) + np.array([-1, 1]) * rotor.doubt
     centred = []
@@ -164,7 +164,8 @@ def _humps(rotor: Rotor, modes: list[Candidate]) -> dict[int, str]:
         half_width, offset = mode.frequency * mode.damping_ratio, abs(mode.frequency - order * rotor.rate)
         swept = order * slow - half_width < mode.frequency < order * fast + half_width and offset < rotor.rate
         sharp = [each.frequency for each in modes if each is not mode and each.damping_ratio < HUMP_DAMPING]
-        vouched = order <= rotor.blades and has_partner(mode.frequency, sharp)
+        first = not any(each.frequency < 0.8 * mode.frequency and each.height > PLAIN_PEAK for each in modes)
+        vouched = first and has_partner(mode.frequency, sharp)
         if swept and half_width > 0.08 * rotor.rate and order <= 6 * rotor.blades and not vouched:
             centred.append((order, mode))
     recur = len({order for order, _ in centred}) >= 3

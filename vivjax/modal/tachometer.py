@@ -25,7 +25,7 @@ RPM_RANGE = (3.0, 72.0)
 LEAST_RATE = 2 * tracks.RESOLUTION  # Bins: closer orders merge in the spectrogram.
 TRIALS = 5
 USUAL_SPREAD = 0.08
-SURE = 0.5  # The probability from which a rotor is believed with no other word of it.
+SURE = 0.6  # The probability from which a rotor is believed with no other word of it.
 CONFIRMS = 0.1  # The same for a history that has the mean speed that was logged.
 BEYOND_DOUBT = 0.97  # The same for one that contradicts a log.
 DOUBT = 0.1  # The part of the speed's scatter that an estimate is taken to miss.
@@ -52,7 +52,7 @@ class Judge(nn.Module):
 
 
 def searched_rates(spectrum: Spectrum, blades: int) -> tuple[float, float] | None:
-    """The least and greatest 1P, in bins, that can be sought in a window; None if it is too short or too slowly sampled."""
+    """The least and greatest 1P, in bins, that can be sought; None if the window is too short or too slow."""
     lowest, highest = np.array(RPM_RANGE) * spectrum.duration_s / 60
     lowest, highest = max(lowest, LEAST_RATE), min(highest, len(spectrum.coefficients) / (blades + 0.5))
     return (lowest, highest) if highest > 1.2 * lowest and len(spectrum.coefficients) >= WIDE // 2 else None

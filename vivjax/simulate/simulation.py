@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Complex, Float, Inexact
+from jaxtyping import Complex, Float
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +25,3 @@ class Simulation:
     snr_db: Float[np.ndarray, " mode"]  # Peak PSD of the mode, summed over channels, over a typical channel's noise.
     yaw_deg: float | None = None  # Compass bearing of the fore-aft axis; x points north and y west.
     blades: int | None = None
-
-
-def unit_shapes(shapes: Inexact[np.ndarray, "mode channel"]) -> Inexact[np.ndarray, "mode channel"]:
-    """Scale each shape to unit length, with its largest entry real and positive."""
-    largest = np.take_along_axis(shapes, np.abs(shapes).argmax(axis=1)[:, None], axis=1)
-    turned = shapes / largest
-    return turned / np.linalg.norm(turned, axis=1, keepdims=True)

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vivjax.arrays import unit_shapes
 from vivjax.simulate import response, sensors
 from vivjax.simulate.draws import Range, log_uniform, log_uniform_count
 from vivjax.simulate.response import Colour, Modes
-from vivjax.simulate.simulation import Simulation, unit_shapes
+from vivjax.simulate.simulation import Simulation
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from vivjax.arrays import unit_shapes
 from vivjax.simulate import response, rotor, sensors
 from vivjax.simulate.beam import Beam, BeamModes, beam_modes
 from vivjax.simulate.draws import Range, log_uniform
 from vivjax.simulate.response import Colour, Modes
-from vivjax.simulate.simulation import Simulation, unit_shapes
+from vivjax.simulate.simulation import Simulation
 
 HIGH_MODES = ("pair", "families", "none")
 GRAVITY_M_S2 = 9.81
