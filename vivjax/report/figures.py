@@ -50,7 +50,9 @@ def spectrum_figure(
     low, high = axes.get_ylim()
     axes.set_ylim(low, high + 0.12 * (high - low))
     for index, (fit_hz, fitted) in enumerate(fits):
-        axes.plot(fit_hz, _decibels(fitted), color=FIT, linewidth=1.4)[0].set_label(None if index else "fit")
+        level = _decibels(fitted)
+        axes.plot(fit_hz, level[:, 0], color=FIT, linewidth=1.4, label=None if index else "fit")
+        axes.plot(fit_hz, level[:, 1:2], color=FIT, linewidth=0.7, alpha=0.6)
     for index, hz in enumerate(modes_hz):
         axes.axvline(hz, color=MODE, linewidth=0.7, alpha=0.7, label=None if index else "mode")
         axes.text(
