@@ -76,7 +76,7 @@ def main() -> None:
         show(
             "KOMA, 100 block rows, one thread",
             len(some),
-            *timed(command, OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1"),
+            *timed(command, OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")[:2],
         )
 
 

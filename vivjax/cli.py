@@ -1,6 +1,7 @@
 """The `vivjax` command: argument parsing only. Nothing heavy is imported until a command runs."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -37,6 +38,7 @@ def _configure_process() -> None:
     """Settings that a command may make for its own process, and that the library must leave to its caller."""
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", os.path.join(platformdirs.user_cache_dir("vivjax"), "compiled"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
+    gc.set_threshold(100_000)  # Importing and tracing make millions of objects that live on; scanning them is wasted.
 
 
 def _identify(**options: Any) -> None:

@@ -46,9 +46,12 @@ def _weight(orders: Orders) -> Float[np.ndarray, " order"]:
 
 
 def likely_rates(
-    white: White, orders: Orders, lowest: float, highest: float, count: int
+    white: White, orders: Orders, lowest: float, highest: float, count: int, least: float
 ) -> Float[np.ndarray, " trial"]:
-    """The most promising mean values of 1P, in bins. The best order counts little, so that a lone mode scores low."""
+    """Up to `count` mean values of 1P, in bins, that score over `least`.
+
+    The best order counts little, so that a lone mode scores low: parked towers score about 2, and rotors 3 or more.
+    """
     rates = np.exp(np.arange(np.log(lowest), np.log(highest), STEP))
     power = np.minimum((np.abs(white) ** 2).mean(1), 8)
     total = np.concatenate([[0], np.cumsum(power - 1.12 * np.median(power))])
@@ -59,7 +62,7 @@ def likely_rates(
     raised = np.arcsinh(np.maximum(raised / 3, -0.3)) * _weight(orders)[:, None]
     score = (raised.sum(1) - 0.8 * raised.max(1)).max(0)
     best: list[int] = []
-    while len(best) < count and np.isfinite(score.max()):
+    while len(best) < count and score.max() > least:
         best.append(int(score.argmax()))
         score[max(best[-1] - 16, 0) : best[-1] + 17] = -np.inf
     return rates[best]

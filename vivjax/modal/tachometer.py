@@ -24,6 +24,7 @@ from vivjax.modal.speed_tracks import NARROW, WIDE
 RPM_RANGE = (3.0, 72.0)
 LEAST_RATE = 2 * tracks.RESOLUTION  # Bins: closer orders merge in the spectrogram.
 TRIALS = 5
+PLAIN = (2, 2.5)  # Fewer trials, and their least score: most logs are right, and checking them must be quick.
 USUAL_SPREAD = 0.08
 SURE = 0.6  # The probability from which a rotor is believed with no other word of it.
 CONFIRMS = 0.1  # The same for a history that has the mean speed that was logged.
@@ -58,8 +59,8 @@ def searched_rates(spectrum: Spectrum, blades: int) -> tuple[float, float] | Non
     return (lowest, highest) if highest > 1.2 * lowest and len(spectrum.coefficients) >= WIDE // 2 else None
 
 
-def trials(spectrum: Spectrum, blades: int, logged: Rotor | None = None, count: int = TRIALS) -> Trials | None:
-    """Up to `count` trial histories, or one round the `logged` mean speed."""
+def trials(spectrum: Spectrum, blades: int, logged: Rotor | None = None, *, plain: bool = False) -> Trials | None:
+    """Trial histories, or one round the `logged` mean speed. With `plain`, only those of a rotor that shows plainly."""
     rates = searched_rates(spectrum, blades)
     if rates is None:
         return None
@@ -67,9 +68,11 @@ def trials(spectrum: Spectrum, blades: int, logged: Rotor | None = None, count: 
     orders = np.concatenate([main, [2, main[1] + 1, main[2] - 1]])  # A cable has these too, and a rotor hardly.
     white = tracks.whitened(spectrum.coefficients)
     if logged is None:
-        means, spread = tracks.likely_rates(white, main, *rates, count), USUAL_SPREAD
+        means, spread = tracks.likely_rates(white, main, *rates, *(PLAIN if plain else (TRIALS, -np.inf))), USUAL_SPREAD
     else:
         means, spread = np.array([logged.rate]), np.hypot(logged.doubt, logged.speed.std()) / logged.rate
+    if not len(means):
+        return None
     level = np.log((np.abs(spectrum.coefficients[: len(white)]) ** 2).sum(1) + 1e-30)
     rotors, features = [], []
     for speed in tracks.follow(white, main, means, spread):
@@ -116,8 +119,8 @@ def _bands(values: Float[np.ndarray, "order bin"]) -> Float[np.ndarray, "order b
 def estimate_rotor(
     params: Any, spectrum: Spectrum, blades: int = 3, logged: Rotor | None = None, least: float = SURE
 ) -> Rotor | None:
-    """The likeliest trial, if its probability is at `least` this. What is beyond doubt is among the first trials."""
-    found = trials(spectrum, blades, logged, 2 if least >= BEYOND_DOUBT else TRIALS)
+    """The likeliest trial, if its probability is at `least` this."""
+    found = trials(spectrum, blades, logged, plain=least >= BEYOND_DOUBT)
     if found is None:
         return None
     chance = np.asarray(probabilities(params, found.features))[: len(found.rotors)]

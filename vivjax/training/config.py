@@ -44,7 +44,7 @@ def modal_config(name: str, variant: str) -> ConfigDict:
     config.loss = ConfigDict(asdict(LossWeights()))
     if variant == "baseline":
         config.model.slot_bands_hz = ((0.2, 0.5), (0.2, 0.5), (1.3, 3.0), (1.3, 3.0))
-        config.loss.update(anchor=0.3, smoothness=0.05, distinctness=0.3, agreement=0.0)
+        config.loss.update(anchor=0.02, smoothness=0.003, distinctness=0.005, agreement=0.0)
     return config
 
 
