@@ -56,7 +56,7 @@ def _cleaned_orders(rotor: Rotor | None, inputs: Inputs, known: list[Candidate])
     cut, centre, orders = -inputs.log_gain.min(1), inputs.cells.centre, []
     for order in filter(rotor.is_main, range(1, min(int(centre[-1] / rotor.rate), MOST_ORDERS) + 1)):
         frequency, reason = order * rotor.rate, order_reason(order)
-        listed = any(each.reason == reason and abs(each.frequency / frequency - 1) < 0.01 for each in known)
+        listed = any(each.reason == reason and abs(each.frequency / frequency - 1) < 0.002 for each in known)
         if not listed and np.interp(order * rotor.speed[::32], centre, cut).mean() > SHOWS:
             orders.append(Candidate(frequency, np.nan, np.nan, np.nan, np.zeros(0), np.nan, 1.0, reason))
     return orders
