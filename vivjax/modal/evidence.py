@@ -24,6 +24,8 @@ FIRST_CHANCE = 0.005  # A window yields nothing unless one of its modes is this 
 MOST_CHANCE = 0.1  # Once a window is known to hold a structure, the others may be this likely.
 PAIR_GAP = 0.06  # A symmetric structure's modes come in pairs, so a mode's partner is sought within this much.
 LEAST_DAMPING, MOST_DAMPING = 0.0008, 0.2
+# For each bin of half-width: a bump about 30% high. Over thousands of bins, less is the background's own error.
+LEAST_GAIN = 0.06
 HUMP_DAMPING = 0.045
 STEADY = 0.1  # A narrow peak whose `unsteadiness` is under this is a tone.
 WEAK, TONE, SIDELOBE = "weak evidence", "steady tone", "sidelobe of a tone"
@@ -100,7 +102,7 @@ def judge(spectrum: Spectrum, projection: Projection, fit: Fit, gains: dict[int,
         frequency, damping = float(fit.modes.frequency[mode]), float(fit.modes.damping_ratio[mode])
         half_width, chance = frequency * damping, _chance(spectrum, projection, fit, gains, mode)
         room = min(frequency - projection.edges[0], projection.edges[-1] - frequency)
-        if room < 0.7 * half_width or damping > MOST_DAMPING:
+        if room < 0.7 * half_width or damping > MOST_DAMPING or gains[mode] < LEAST_GAIN * half_width:
             reason = UNRESOLVED
         elif _is_tone(damping, half_width, coordinates[mode]):
             reason = _tone_reason(spectrum, frequency)
