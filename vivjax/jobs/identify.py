@@ -23,7 +23,7 @@ from vivjax.modal.cleaner import Cleaner
 from vivjax.modal.identification import METHODS, find_modes
 from vivjax.modal.propose import Model
 from vivjax.records import Site
-from vivjax.report.summary import Detail, readable_modes
+from vivjax.report.summary import KEY, Detail, readable_modes
 
 OUTPUTS = ("modes.csv", "candidates.csv", "windows.csv", "report.html")
 CHUNK_WINDOWS, CHUNK_BYTES, AHEAD_BYTES = 16, 2**25, 2**28
@@ -68,8 +68,8 @@ class Identification:
         """The facts, and the modes of the first window that has any."""
         if self.modes.empty:
             return "\n".join(self.facts())
-        key = self.modes[tables.KEY].iloc[0]
-        table = readable_modes(self.modes[(self.modes[tables.KEY] == key).all(axis=1)]).iloc[:, 2:]
+        key = self.modes[KEY].iloc[0]
+        table = readable_modes(self.modes[(self.modes[KEY] == key).all(axis=1)]).iloc[:, 2:]
         return "\n".join([*self.facts(), f"\n{key.source} at {key.window_start}:", table.to_string(index=False), ""])
 
 
@@ -148,10 +148,7 @@ def _analyse(
             results.append((tables.unanalysed(window), None))
             continue
         ready, identified = next(found)
-        detail = Detail(
-            window.source, window.start, window.channels, ready.spectrum, ready.inputs.log_gain, identified.outcomes
-        )
-        results.append((tables.analysed(window, ready, identified), detail))
+        results.append((tables.analysed(window, ready, identified), tables.detail(window, ready, identified)))
     return results
 
 

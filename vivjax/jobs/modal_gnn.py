@@ -27,7 +27,6 @@ from vivjax.modal.propose import Model
 from vivjax.records import Window
 from vivjax.report.identify import window_section
 from vivjax.report.page import Section
-from vivjax.report.summary import Detail
 from vivjax.training import loop, runs
 
 NOT_RECORDS = (".toml", ".html", ".md", "truth.csv")
@@ -165,12 +164,9 @@ def _evaluate(model: Model, held: list[Held]) -> Iterator[dict[str, Any]]:
 
 
 def _example(model: Model, example: Held) -> Section:
-    window, spectrum = example.window, example.prepared.spectrum
+    window = example.window
     found = _identify(model, [example], "refined")[0]
     modes, candidates, _ = tables.frames(
         tables.analysed(window, example.prepared, found), [each.name for each in window.channels]
     )
-    detail = Detail(
-        window.source, window.start, window.channels, spectrum, example.prepared.inputs.log_gain, found.outcomes
-    )
-    return window_section(detail, modes, candidates)
+    return window_section(tables.detail(window, example.prepared, found), modes, candidates)

@@ -14,8 +14,8 @@ from vivjax.modal.identification import Identified
 from vivjax.modal.readout import dispersion
 from vivjax.modal.spectrum import Spectrum
 from vivjax.records import Window
+from vivjax.report.summary import KEY, Detail
 
-KEY = ["source", "window_start"]
 MODE_COLUMNS = [*KEY, "frequency_hz", "frequency_std_hz", "damping_ratio", "damping_std"]
 CANDIDATE_COLUMNS = [*KEY, "frequency_hz", "damping_ratio", "reason"]
 WINDOW_COLUMNS = [*KEY, "status", "rpm", "rpm_from", "modes", "dispersion", "notes"]
@@ -63,11 +63,7 @@ def analysed(window: Window, prepared: Prepared, found: Identified) -> Rows:
             rows.candidates.append(key | values | {"reason": each.reason})
         else:
             rows.modes.append(key | mode_row(each, spectrum, names))
-    fits = [
-        dispersion(band.projection, band.fit)
-        for band in found.outcomes
-        if any(not each.reason for each in band.candidates)
-    ]
+    fits = [dispersion(band.projection, band.fit) for band in found.outcomes if band.has_modes]
     rows.windows[0] |= {
         "rpm": speed.rpm,
         "rpm_from": speed.origin,
@@ -75,6 +71,13 @@ def analysed(window: Window, prepared: Prepared, found: Identified) -> Rows:
         "dispersion": np.mean(fits) if fits else np.nan,
     }
     return rows
+
+
+def detail(window: Window, prepared: Prepared, found: Identified) -> Detail:
+    """What a report needs to draw the window."""
+    return Detail(
+        window.source, window.start, window.channels, prepared.spectrum, prepared.inputs.log_gain, found.outcomes
+    )
 
 
 def frames(rows: Rows, channels: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:

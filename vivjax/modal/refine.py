@@ -29,6 +29,10 @@ class Outcome(NamedTuple):
     projection: Projection
     fit: Fit
 
+    @property
+    def has_modes(self) -> bool:
+        return any(not each.reason for each in self.candidates)
+
 
 Search = Generator[Task, Fit, Outcome]
 

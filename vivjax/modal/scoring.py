@@ -30,7 +30,6 @@ class Task(NamedTuple):
 class Fit(NamedTuple):
     parameters: Parameters
     cost: Float[AnyArray, ""]  # Negative log posterior; infinite if the fit failed.
-    steps: Float[AnyArray, ""]
     modes: Modes
     frequency_std: Float[AnyArray, " mode"]
     log_damping_std: Float[AnyArray, " mode"]
@@ -116,11 +115,11 @@ def fit_band(task: Task) -> Fit:
 
     nothing = jax.tree.map(lambda shape: jnp.zeros(shape.shape, shape.dtype), jax.eval_shape(_evaluate, start, task))
     state = nothing._replace(vector=start, cost=jnp.array(jnp.inf, jnp.float32)), 0 * start, 8.0, 0.0, True
-    best, _, _, taken, _ = jax.lax.while_loop(lambda state: state[-1], advance, state)
-    return _describe(task, unravel(best.vector), best, taken)
+    best, *_ = jax.lax.while_loop(lambda state: state[-1], advance, state)
+    return _describe(task, unravel(best.vector), best)
 
 
-def _describe(task: Task, parameters: Parameters, best: _Point, taken: AnyArray) -> Fit:
+def _describe(task: Task, parameters: Parameters, best: _Point) -> Fit:
     band, count = task.band, len(task.active)
     std = jnp.sqrt(jnp.diagonal(_solve(best.fisher, 1e-3, jnp.eye(len(best.vector), 2 * count))))
     modes, loads = band_model.modes_of(parameters, band), band_model.loads_of(parameters, band, task.active)
@@ -136,7 +135,7 @@ def _describe(task: Task, parameters: Parameters, best: _Point, taken: AnyArray)
     share = power * (jnp.abs((best.whitener * modes.shapes[:, None, :, None]).sum(2)) ** 2).sum(1)
     wiener = (cross[:, :, None] * best.whitener).sum(1)
     return Fit(
-        parameters, best.cost, taken, modes, band.step * std[:count], std[count:],
+        parameters, best.cost, modes, band.step * std[:count], std[count:],
         power.max(1), driven, share, wiener, best.csd, best.residual, best.whitener,
     )  # fmt: skip
 

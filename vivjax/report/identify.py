@@ -14,7 +14,7 @@ from vivjax.modal.spectra import cell_csd
 from vivjax.modal.spectrum import Spectrum
 from vivjax.report import figures
 from vivjax.report.page import Section, render
-from vivjax.report.summary import Detail, readable_modes
+from vivjax.report.summary import KEY, Detail, readable_modes
 
 SHOWN_RANKS, MOST_ORDERS = 3, 16
 METHOD_NOTES = {
@@ -60,9 +60,7 @@ def window_section(detail: Detail, modes: pd.DataFrame, candidates: pd.DataFrame
     modes, candidates = (
         each[(each.source == detail.source) & (each.window_start == detail.start)] for each in (modes, candidates)
     )
-    fits = [
-        _fitted_curves(spectrum, each) for each in detail.outcomes if any(not one.reason for one in each.candidates)
-    ]
+    fits = [_fitted_curves(spectrum, each) for each in detail.outcomes if each.has_modes]
     frequency_hz = list(modes.frequency_hz)
     drawn = [
         figures.spectrum_figure(
@@ -92,8 +90,7 @@ def identify_report(
     sections = [Section("", [*facts, METHOD_NOTES[method]])]
     sections += [window_section(detail, modes, candidates) for detail in details]
     if len(windows) > 1 and len(modes):
-        key = ["source", "window_start"]
-        place = modes[key].merge(windows[key].drop_duplicates().reset_index(), how="left")["index"].to_numpy() + 1
+        place = modes[KEY].merge(windows[KEY].drop_duplicates().reset_index(), how="left")["index"].to_numpy() + 1
         sections.append(Section("All modes", [], [figures.overview_figure(place, modes)], readable_modes(modes)))
     if len(candidates):
         sections.append(

@@ -9,6 +9,8 @@ from vivjax.modal.refine import Outcome
 from vivjax.modal.spectrum import Spectrum
 from vivjax.records import Channel
 
+KEY = ["source", "window_start"]  # The columns that name a window.
+
 
 class Detail(NamedTuple):
     """A window to draw."""
@@ -23,9 +25,9 @@ class Detail(NamedTuple):
 
 def readable_modes(modes: pd.DataFrame) -> pd.DataFrame:
     """Modes as people read them: numbered, with damping in percent and 95% intervals."""
-    key = modes[["source", "window_start"]]
+    key = modes[KEY]
     return key.assign(**{
-        "mode": key.groupby(list(key), sort=False).cumcount() + 1,
+        "mode": key.groupby(KEY, sort=False).cumcount() + 1,
         "frequency (Hz)": list(map(_interval, modes.frequency_hz, modes.frequency_std_hz)),
         "damping (%)": list(map(_interval, 100 * modes.damping_ratio, 100 * modes.damping_std)),
     })  # fmt: skip
