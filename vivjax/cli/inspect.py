@@ -1,0 +1,7 @@
+"""`vivjax inspect`."""
+
+from typing import Any
+
+
+def register(commands: Any) -> None:
+    pass

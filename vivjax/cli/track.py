@@ -1,0 +1,7 @@
+"""`vivjax track`."""
+
+from typing import Any
+
+
+def register(commands: Any) -> None:
+    pass
