@@ -1,8 +1,10 @@
 """Writing results so that nothing is lost or misread."""
 
+import json
 import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from vivjax.errors import InputError
 
@@ -10,6 +12,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMULA = r"^(?=[=+\-@\t\r])"  # A spreadsheet runs a cell that starts like this.
+MANIFEST = "vivjax.json"  # Says which command wrote which files of a folder, and in what format.
+FORMAT_VERSION = 1  # Of the tables and other files of an output folder. One with no manifest has format 1.
+PathLike = str | os.PathLike[str]
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -35,3 +40,95 @@ def write_table(path: Path, table: "pd.DataFrame") -> None:
     for name in table.select_dtypes(exclude="number").columns.drop("window_start", errors="ignore"):
         safe[name] = table[name].astype("string").str.replace(FORMULA, "./" if name == "source" else "'", regex=True)
     write_atomically(path, safe.to_csv(index=False, float_format="%.7g", lineterminator="\n").encode())
+
+
+def read_manifest(folder: PathLike) -> dict[str, dict[str, Any]]:
+    """For each command that wrote to the folder, its "files" and the facts that it recorded. Empty if none did.
+
+    Call it before reading results from a folder: it raises InputError if they are of a newer format.
+    """
+    path = Path(folder) / MANIFEST
+    if not os.path.lexists(path):
+        return {}
+    try:
+        manifest = json.loads(path.read_bytes())
+        version = manifest["format_version"]
+        if version <= FORMAT_VERSION:
+            return {name: entry | {"files": [*entry["files"]]} for name, entry in manifest["commands"].items()}
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{path} is damaged or is not vivjax's ({type(error).__name__}: {error}). "
+            "Restore it from a copy, move it away, or use another folder."
+        ) from error
+    raise InputError(
+        f"{folder} holds results of format {version}, and this vivjax reads up to {FORMAT_VERSION}. Upgrade vivjax."
+    )
+
+
+def check_folder(
+    out: PathLike,
+    command: str,
+    outputs: Iterable[str],
+    inputs: Iterable[object] = (),
+    recognise: Callable[[Path], bool] | None = None,
+) -> None:
+    """Raise InputError unless `command` can write the files named in `outputs` to `out` and destroy nothing.
+
+    It may replace only its own earlier files, and never an input. Inputs that are not paths are passed over.
+    `recognise(path)` tells the command's own file where no manifest lists it. This writes nothing.
+    """
+    out = Path(out)
+    nearest = next(folder for folder in (out.absolute(), *out.absolute().parents) if os.path.lexists(folder))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise InputError(f"{out}: cannot write there, as {nearest} is not a writable folder. Choose another folder.")
+    present = [name for name in outputs if os.path.lexists(out / name)]
+    if present:
+        check_not_inputs([out / name for name in present], inputs)
+    writers = {name: writer for writer, entry in read_manifest(out).items() for name in entry["files"]}
+    for name in present:
+        writer = writers.get(name) or (command if recognise and recognise(out / name) else None)
+        if writer != command:
+            origin = f"was written by `vivjax {writer}`" if writer else f"is not from `vivjax {command}`"
+            raise InputError(f"{out / name} {origin} and would be overwritten. Choose another folder, or move it.")
+
+
+def check_not_inputs(outputs: Iterable[PathLike], inputs: Iterable[object]) -> None:
+    """Files are compared, not their names, so that links and letter case hide nothing."""
+    read = {file_identity(each) for each in inputs if isinstance(each, str | os.PathLike)} - {None}
+    for path in outputs:
+        if file_identity(path) in read:
+            raise InputError(f"{path} is an input and would be overwritten. Choose another place for the output.")
+
+
+def file_identity(path: PathLike) -> tuple[int, int] | str | None:
+    """Equal for two names of one file. None if there is no such file."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)  # Some shares number no files.
+
+
+def claim_folder(
+    out: PathLike,
+    command: str,
+    outputs: Iterable[str],
+    inputs: Iterable[object] = (),
+    recognise: Callable[[Path], bool] | None = None,
+    **facts: Any,
+) -> Path:
+    """`check_folder`, then make the folder and list the files as the command's in its manifest, with `facts` (JSON).
+
+    Call it before the first write. Calling it again adds files and updates facts. Where bad input should leave no
+    folder behind, call `check_folder` before the work and this after it.
+    """
+    out, outputs = Path(out), list(outputs)
+    check_folder(out, command, outputs, inputs, recognise)
+    commands = read_manifest(out)
+    for entry in commands.values():  # Another command's file that has since been deleted.
+        entry["files"] = [name for name in entry["files"] if name not in outputs]
+    own = commands.get(command, {"files": []})
+    commands[command] = own | facts | {"files": sorted({*own["files"], *outputs})}
+    manifest = {"format_version": FORMAT_VERSION, "commands": commands}
+    write_atomically(out / MANIFEST, (json.dumps(manifest, indent=2) + "\n").encode())
+    return out
