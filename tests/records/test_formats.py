@@ -120,7 +120,7 @@ def test_frame_with_a_time_index():
         (VALUES, None, "sample rate is unknown.*--fs"),
         (VALUES, -1, "impossible"),
         (dated_frame(), 20, "25 Hz, but --fs says 20 Hz"),
-        (np.zeros((1000, 257)), 25, "257 channels, and the limit is 256"),
+        (np.zeros((1000, 1025)), 25, "1025 channels, and the limit is 1024"),
         (VALUES * 1j, 25, "real numbers"),
     ],
     ids=range(6),

@@ -1,6 +1,8 @@
 """Users' files, opened as records that hand out checked windows on demand."""
 
 from vivjax.records.decimation import decimate
+from vivjax.records.formats import is_record_name
+from vivjax.records.frames import parse_times, read_frame
 from vivjax.records.record import Record, open_record
 from vivjax.records.scada import Scada, with_scada
 from vivjax.records.scada_file import load_scada
@@ -14,9 +16,12 @@ __all__ = [
     "Site",
     "Window",
     "decimate",
+    "is_record_name",
     "load_scada",
     "load_site",
     "open_record",
+    "parse_times",
+    "read_frame",
     "windows",
     "with_scada",
 ]

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from vivjax.errors import InputError
-from vivjax.records.stamps import Stamps, first_usable, to_stamps
-from vivjax.records.table import Table
+from vivjax.records.site import Site
+from vivjax.records.stamps import Stamps, first_usable, in_zone, to_stamps
+from vivjax.records.table import Column, Table
+from vivjax.records.zones import stated_zone
 
 _RATE_TOLERANCE = 1e-3  # Below the scatter of a frequency from one window.
 _UNEVEN = "Resample the record evenly or, if only the stamps are at fault, delete them and give --fs."
@@ -31,13 +33,18 @@ class Clock:
         return seconds if self.origin is None else self.origin + pd.Timedelta(microseconds=round(seconds * 1e6))
 
 
-def find_clock(table: Table, time_columns: Sequence[int], fs: float | None) -> Clock:
+def find_clock(table: Table, time_columns: Sequence[int], fs: float | None, site: Site) -> Clock:
     """The clock of the first usable time column, or else of the stated rate; all rates given must agree."""
+
+    def clock_of(values: np.ndarray, column: Column) -> Clock:
+        stamps = to_stamps(values, column, day_first=site.day_first)
+        return _from_stamps(in_zone(stamps, site.time_zone or stated_zone(column, table.preamble)), table.fs or fs)
+
     for rate in (fs, table.fs):
         if rate is not None and not (math.isfinite(rate) and rate > 0):
             raise InputError(f"a sample rate of {rate:g} Hz is impossible. Give a positive one with --fs.")
     if time_columns:
-        clock = first_usable(table, time_columns, lambda *column: _from_stamps(to_stamps(*column), table.fs or fs))
+        clock = first_usable(table, time_columns, clock_of)
     elif rate := table.fs or fs:
         clock = Clock(float(rate), 0.0, table.row_count)
     else:

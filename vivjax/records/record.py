@@ -13,6 +13,7 @@ from vivjax.records.clock import Clock, find_clock
 from vivjax.records.quality import blank_sentinels
 from vivjax.records.site import Channel, Site
 from vivjax.records.table import Table, naming, source_name
+from vivjax.records.yaw import yaw_column
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Stretch:
 
     samples: np.ndarray  # [time, channel]
     rpm: np.ndarray | None
+    yaw_deg: np.ndarray | None = None
     absent: int = 0  # samples with no row
     repeated: int = 0  # rows whose time an earlier row has
     conflicting: int = 0  # of those, the ones with other values
@@ -35,11 +37,22 @@ class Record:
     channels: tuple[Channel, ...]
     quantity: str | None  # The site's, or else the one that all the channels' units measure.
     rotor_column: str | None
-    ignored: tuple[str, ...]  # Columns that are neither time, channel nor rotor speed.
+    ignored: tuple[str, ...]  # Columns that are neither time, channel, rotor speed nor yaw.
     _table: Table = field(repr=False)
     _clock: Clock = field(repr=False)
-    _indices: Sequence[int] = field(repr=False)  # The channels' columns, then the rotor's.
+    _indices: Sequence[int] = field(repr=False)  # The channels' columns, then the rotor's, then the yaw's.
     _factors: np.ndarray = field(repr=False)
+    yaw_column: str | None = None
+
+    @property
+    def factors(self) -> np.ndarray:
+        """For each channel, what the file's numbers were multiplied by: `read() / factors` is in the file's units."""
+        return self._factors[: len(self.channels)].copy()
+
+    @property
+    def positions(self) -> tuple[int, ...]:
+        """Each channel's column number in the file: `read()[:, np.argsort(positions)]` is in the file's order."""
+        return tuple(self._indices[: len(self.channels)])
 
     @property
     def fs(self) -> float:
@@ -107,8 +120,10 @@ class Record:
         values *= self._factors[:, None]
         return values
 
-    def _split(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        return values[: len(self.channels)].T, None if self.rotor_column is None else values[-1]
+    def _split(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
+        count = len(self.channels)
+        rpm = None if self.rotor_column is None else values[count]
+        return values[:count].T, rpm, None if self.yaw_column is None else values[-1]
 
 
 def open_record(
@@ -122,8 +137,8 @@ def open_record(
     """Open a file, an array [time, channel] or a DataFrame.
 
     `fs` is the sample rate in Hz, for a source that states none. `variable` chooses the array of an NPZ or MAT
-    file, or the group of a TDMS file. With `require_rotor=False` the source may lack the site's rotor column, as when
-    that names a column of a SCADA file.
+    file, or the group of a TDMS file. With `require_rotor=False` the source may lack the site's rotor and yaw
+    columns, as when those are columns of a SCADA file.
     """
     name = source_name(source)
     with naming(name):
@@ -136,13 +151,17 @@ def open_record(
 def _interpret(name: str, table: Table, site: Site, fs: float | None, require_rotor: bool) -> Record:
     time = columns.time_columns(table, site)
     rotor = columns.rotor_column(table.columns, site, require_rotor)
-    channels = columns.channel_columns(table.columns, site, [*time, rotor])
+    yaw = yaw_column(table.columns, site, require_rotor)
+    channels = columns.channel_columns(table.columns, site, [*time, rotor, yaw])
     factors = [channel.scale * units.si_factor(channel.unit) for channel in channels.values()]
     indices = list(channels)
     if rotor is not None:
         indices.append(rotor)
         speed = table.columns[rotor]
         factors.append(units.rpm_factor(speed.name, speed.unit) / columns.gear_ratio(table.columns, rotor, site))
+    if yaw is not None:
+        indices.append(yaw)
+        factors.append(units.degree_factor(table.columns[yaw].name, table.columns[yaw].unit))
     measured = {units.quantity_of(channel.unit) for channel in channels.values()}
     unused = [column.name for index, column in enumerate(table.columns) if index not in indices and index not in time]
     return Record(
@@ -152,7 +171,8 @@ def _interpret(name: str, table: Table, site: Site, fs: float | None, require_ro
         rotor_column=None if rotor is None else table.columns[rotor].name,
         ignored=(*filter(None, unused), *table.left_out),
         _table=table,
-        _clock=find_clock(table, time, fs),
+        _clock=find_clock(table, time, fs, site),
         _indices=indices,
         _factors=np.array(factors),
+        yaw_column=None if yaw is None else table.columns[yaw].name,
     )

@@ -8,6 +8,7 @@ import pandas as pd
 from vivjax.errors import InputError
 from vivjax.records.quality import longest_run
 from vivjax.records.windowing import MOST_MISSING_RPM, Window, time_label
+from vivjax.records.yaw import mean_heading_deg
 
 LONGEST_LOG_STEP_S = 61.0  # Rows further apart say nothing of the speed between them, so each is held.
 _FOLLOWING_STEP_S = 0.75  # A rotor is too heavy to change speed between rows closer than this.
@@ -27,12 +28,32 @@ class Scada:
     rpm: np.ndarray = field(repr=False)
     std_rpm: np.ndarray = field(repr=False)  # NaN where the file gives no spread.
     notes: tuple[str, ...] = ()  # What was assumed, for each window that it bears on.
+    yaw: tuple[np.ndarray, np.ndarray] | None = field(default=None, repr=False)  # Middles in s, and headings in deg.
 
 
 def with_scada(window: Window, scada: Scada) -> Window:
-    """The window with `rpm` and `rpm_doubt` from SCADA, or with a note of why not. Its own speed is kept."""
-    if window.samples is None or window.rpm is not None:
+    """The window with `rpm`, `rpm_doubt` and `yaw_deg` from SCADA, or a note of why not. It keeps those it has."""
+    if window.samples is None:
         return window
+    if scada.yaw is not None and np.isnan(window.yaw_deg):
+        window = replace(window, yaw_deg=_yaw_deg(window, len(window.samples), scada, *scada.yaw))
+    return _with_speed(window, scada) if window.rpm is None and len(scada.rpm) else window
+
+
+def _yaw_deg(window: Window, count: int, scada: Scada, middle_s: np.ndarray, yaw_deg: np.ndarray) -> float:
+    """The mean of the rows' headings, each weighted by its time in the window, if they cover half of that."""
+    if window.rpm is not None and window.start.endswith("Z") == (scada.origin is None):
+        return np.nan  # The window needs nothing else of this file, so clocks that do not match are no error.
+    time_s = _start_s(window, scada) + (np.arange(1000) + 0.5) * count / (1000 * window.fs)
+    after = np.minimum(np.searchsorted(middle_s, time_s), len(middle_s) - 1)
+    before = np.maximum(after - 1, 0)
+    nearest = np.where(time_s - middle_s[before] < middle_s[after] - time_s, before, after)
+    covered = np.abs(time_s - middle_s[nearest]) <= 0.501 * max(scada.step_s, LONGEST_LOG_STEP_S)
+    return mean_heading_deg(yaw_deg[nearest[covered]]) if covered.mean() >= 0.5 else np.nan
+
+
+def _with_speed(window: Window, scada: Scada) -> Window:
+    assert window.samples is not None
     start_s, count = _start_s(window, scada), len(window.samples)
     time_s = start_s + np.arange(count) / window.fs
     first, last = np.searchsorted(scada.middle_s, time_s[[0, -1]])

@@ -22,6 +22,10 @@ def speed_columns(table: Sequence[Column], site: Site) -> dict[str, int]:
     """Column numbers by role: "speed", and those of "mean" (the same column), "std", "min" and "max" that exist."""
     labels = {index: _parse(column.name) for index, column in enumerate(table) if column.kind == "number"}
     found = [i for i, (stem, statistic) in labels.items() if _SPEED.fullmatch(stem) and statistic in ("", "mean")]
+    if not found and site.yaw_column and columns.matching(table, site.yaw_column):
+        found = columns.matching(table, site.rotor_column or "?")
+        if not found:
+            return {}  # The file is given for its yaw.
     # The site's column may be one of the records', which is no reason to refuse a file that leaves no doubt.
     if site.rotor_column is not None and (columns.matching(table, site.rotor_column) or len(found) != 1):
         found = [columns.find(table, site.rotor_column, "rotor column")]

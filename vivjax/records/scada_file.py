@@ -1,29 +1,27 @@
 """Read a SCADA export into rotor speeds in order of time."""
 
 import os
-import re
 
 import numpy as np
 import pandas as pd
 
 from vivjax.errors import InputError
-from vivjax.records import columns, formats, scada_columns
+from vivjax.records import columns, formats, scada_columns, units
 from vivjax.records.quality import blank_sentinels
 from vivjax.records.scada import LONGEST_LOG_STEP_S, Scada
 from vivjax.records.site import STAMP_SHARES, Site
-from vivjax.records.stamps import Stamps, first_usable, to_stamps
+from vivjax.records.stamps import Stamps, first_usable, in_zone, to_stamps
 from vivjax.records.table import Column, Table, listing, naming, source_name
-from vivjax.records.zones import in_utc, parse_zone
+from vivjax.records.yaw import yaw_column
+from vivjax.records.zones import stated_zone
 
 _INTERVAL_S = 600.0  # The industry's. Rows further apart are a selection of such intervals, not longer ones.
 _RANGE_IN_STD = 4.0  # The expected range of 30 independent Gaussian values.
 _MOST_CONFLICTS = 0.25  # A clock set back repeats few stamps; a second turbine repeats them all.
-_ZONE_COMMENT = re.compile(r"\W*time[ _]?zone[\s\"]*[:=,;\t][\s\",;]*(.*?)[\s\",;|]*", re.IGNORECASE)
-_ZONE_LABEL = re.compile(r".*[(\[ _]((?:UTC|GMT) ?[-+][\d:]+|[A-Z]{1,3}[SDE]T|[A-Z][a-z]+/[A-Z]\w+)[)\]]?")
 
 
 def load_scada(source: str | os.PathLike[str] | pd.DataFrame, site: Site | None = None) -> Scada:
-    """Read the rotor speed, logged at any rate from every sample to 10-minute statistics."""
+    """Read the rotor speed and the yaw, logged at any rate from every sample to 10-minute statistics."""
     name = source_name(source)
     with naming(name):
         return _interpret(name, formats.read_table(source, None), site or Site())
@@ -38,27 +36,48 @@ def _interpret(name: str, table: Table, site: Site) -> Scada:
         raise InputError("it has no time column. Add one named time, with dates or with the records' seconds.")
     rows = _turbine_rows(table, site)
     stamps = first_usable(table, time, lambda values, column: _stamps(values[rows], column, table, site))
-    values = np.array(table.read(list(roles.values()), 0, table.row_count), dtype=float)[:, rows]
-    blank_sentinels(values)
-    values *= np.array(scada_columns.rpm_factors(table.columns, roles, site))[:, None]
-    series = dict(zip(roles, values, strict=True))
-    column = table.columns[roles["speed"]].name
-    kept = _ordered_rows(stamps.seconds, series["speed"], column)
 
     # Rows with no speed still show the file's rhythm.
     steps = np.diff(np.unique(stamps.seconds[np.isfinite(stamps.seconds)]))
     step_s = float(np.quantile(steps, 0.5, method="lower")) if len(steps) else _INTERVAL_S
     step_s = float(f"{step_s:.6g}")  # Spreadsheet days are off by microseconds.
     notes = _assumptions(name, stamps, step_s)
-    if site.rotor_column is not None and not columns.matching(table.columns, site.rotor_column):
-        notes.append(f"rotor speed from {column!r}, as {name} has no {site.rotor_column!r}")
     step_s = min(step_s, _INTERVAL_S)
     is_statistics = step_s > LONGEST_LOG_STEP_S or len(roles) > 1
     share = STAMP_SHARES[site.scada_stamp or ("start" if is_statistics else "middle")]
-    middle_s = stamps.seconds[kept] + site.scada_offset_s + (0.5 - share) * step_s
-    return Scada(
-        name, column, stamps.origin, step_s, middle_s, series["speed"][kept], _spread(series)[kept], tuple(notes)
+    middle_s = stamps.seconds + site.scada_offset_s + (0.5 - share) * step_s
+    yaw = _yaw(table, rows, middle_s, site)
+    if not roles:
+        return Scada(name, "", stamps.origin, step_s, *np.empty((3, 0)), yaw=yaw)
+    values = _numbers(table, list(roles.values()), rows)
+    values *= np.array(scada_columns.rpm_factors(table.columns, roles, site))[:, None]
+    series = dict(zip(roles, values, strict=True))
+    column = table.columns[roles["speed"]].name
+    kept = _ordered_rows(middle_s, series["speed"], column)
+    if site.rotor_column is not None and not columns.matching(table.columns, site.rotor_column):
+        notes.append(f"rotor speed from {column!r}, as {name} has no {site.rotor_column!r}")
+    speeds = middle_s[kept], series["speed"][kept], _spread(series)[kept]
+    return Scada(name, column, stamps.origin, step_s, *speeds, tuple(notes), yaw)
+
+
+def _numbers(table: Table, indices: list[int], rows: np.ndarray | slice) -> np.ndarray:
+    values = np.array(table.read(indices, 0, table.row_count), dtype=float)[:, rows]
+    blank_sentinels(values)
+    return values
+
+
+def _yaw(
+    table: Table, rows: np.ndarray | slice, middle_s: np.ndarray, site: Site
+) -> tuple[np.ndarray, np.ndarray] | None:
+    index = yaw_column(table.columns, site, required=False)
+    if index is None:
+        return None
+    yaw_deg = _numbers(table, [index], rows)[0] * units.degree_factor(
+        table.columns[index].name, table.columns[index].unit
     )
+    known = np.flatnonzero(np.isfinite(middle_s) & np.isfinite(yaw_deg))
+    known = known[np.argsort(middle_s[known], kind="stable")]
+    return (middle_s[known], yaw_deg[known]) if len(known) else None
 
 
 def _assumptions(name: str, stamps: Stamps, step_s: float) -> list[str]:
@@ -90,16 +109,13 @@ def _same_name(one: str, other: str) -> bool:
 
 def _stamps(values: np.ndarray, column: Column, table: Table, site: Site) -> Stamps:
     """The stamps in UTC. Their own offsets outrank the site's zone, and that outranks the file's header."""
-    stamps = to_stamps(values, column, slow=True)
+    stamps = to_stamps(values, column, slow=True, day_first=site.day_first)
     if 2 * np.isfinite(stamps.seconds).sum() <= len(values):
         raise InputError("most time stamps are missing or unreadable. Write them all as 2024-01-31 12:00:00.")
-    if stamps.origin is None or stamps.is_utc:
-        return stamps
-    stated = [_ZONE_LABEL.fullmatch(column.name), *map(_ZONE_COMMENT.fullmatch, table.preamble)]
-    zone = site.scada_time_zone or next((match[1] for match in stated if match), None)
-    if not zone and "local" in columns.words(column.name):
+    zone = site.scada_time_zone or stated_zone(column, table.preamble) or site.time_zone
+    if not zone and stamps.origin is not None and not stamps.is_utc and "local" in columns.words(column.name):
         raise InputError("the times are local, in no stated zone. Set [rotor] scada_time_zone in the site file.")
-    return Stamps(in_utc(stamps.seconds, stamps.origin, parse_zone(zone)), stamps.origin) if zone else stamps
+    return in_zone(stamps, zone)
 
 
 def _ordered_rows(seconds: np.ndarray, rpm: np.ndarray, column: str) -> np.ndarray:

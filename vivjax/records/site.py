@@ -15,7 +15,11 @@ from vivjax.records.table import naming
 from vivjax.records.zones import parse_zone
 
 STAMP_SHARES = {"start": 0.0, "middle": 0.5, "end": 1.0}  # How far through its interval a SCADA stamp is.
-_ROTOR_KEYS = ("column", "blades", "gear_ratio", "std_column", "scada_stamp", "scada_time_zone", "scada_offset_s")
+_TOP_KEYS = ("name", "band_hz", "quantity", "time_zone", "day_first", "rotor", "channels")
+_SCADA_KEYS = ("std_column", "scada_stamp", "scada_time_zone", "scada_offset_s")
+_ROTOR_KEYS = ("column", "blades", "gear_ratio", "yaw_column", *_SCADA_KEYS)
+_CHANNEL_KEYS = ("height_m", "direction", "unit", "scale", "position_m", "heading_deg", "turns_with_nacelle")
+_USUAL_HEADINGS_DEG = {"x": 0.0, "y": 270.0}  # North and west, so that z points up.
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,12 @@ class Channel:
     position_m: float | None = None
     unit: str | None = None
     scale: float = 1.0
+    heading_deg: float | None = None  # Clockwise from north, or from the nacelle's heading if it turns with that.
+    turns_with_nacelle: bool = False
+
+    def __post_init__(self) -> None:
+        if self.heading_deg is None:
+            object.__setattr__(self, "heading_deg", _USUAL_HEADINGS_DEG.get(self.direction or ""))
 
     @property
     def place_m(self) -> float | None:
@@ -49,6 +59,9 @@ class Site:
     scada_stamp: str | None = None  # None is "start" for statistics, and the instant itself for a log.
     scada_time_zone: str | None = None
     scada_offset_s: float = 0.0  # Added to SCADA times to give the records'.
+    yaw_column: str | None = None
+    time_zone: str | None = None  # Of dates that state none. None is UTC.
+    day_first: bool | None = None  # Of dates such as 01/02/2024. None leaves it to the rows.
 
 
 def load_site(path: str | os.PathLike[str]) -> Site:
@@ -64,7 +77,7 @@ def load_site(path: str | os.PathLike[str]) -> Site:
 
 
 def _site(document: dict[str, Any]) -> Site:
-    top = _section(document, "the top level", ("name", "band_hz", "quantity", "rotor", "channels"))
+    top = _section(document, "the top level", _TOP_KEYS)
     rotor = _section(top.get("rotor", {}), "[rotor]", _ROTOR_KEYS)
     entries = top.get("channels", {})
     if not isinstance(entries, dict):
@@ -84,8 +97,11 @@ def _site(document: dict[str, Any]) -> Site:
         gear_ratio=_gear_ratio(rotor),
         std_column=_text(rotor.get("std_column"), "[rotor] std_column"),
         scada_stamp=_choice(rotor.get("scada_stamp"), "[rotor] scada_stamp", tuple(STAMP_SHARES)),
-        scada_time_zone=_zone(rotor.get("scada_time_zone")),
+        scada_time_zone=_zone(rotor.get("scada_time_zone"), "[rotor] scada_time_zone"),
         scada_offset_s=_number(rotor.get("scada_offset_s"), "[rotor] scada_offset_s") or 0.0,
+        yaw_column=_text(rotor.get("yaw_column"), "[rotor] yaw_column"),
+        time_zone=_zone(top.get("time_zone"), "time_zone"),
+        day_first=_flag(top.get("day_first"), "day_first"),
     )
 
 
@@ -100,8 +116,8 @@ def _gear_ratio(rotor: dict[str, Any]) -> float:
     return ratio
 
 
-def _zone(value: object) -> str | None:
-    name = _text(value, "[rotor] scada_time_zone")
+def _zone(value: object, where: str) -> str | None:
+    name = _text(value, where)
     if name is not None:
         parse_zone(name)
     return name
@@ -109,7 +125,7 @@ def _zone(value: object) -> str | None:
 
 def _channel(name: str, entry: object) -> Channel:
     where = f"channel {name!r}"
-    keys = _section(entry, where, ("height_m", "direction", "unit", "scale", "position_m"))
+    keys = _section(entry, where, _CHANNEL_KEYS)
     unit = _text(keys.get("unit"), f"unit of {where}")
     if unit is not None and units.quantity_of(unit) is None:
         raise InputError(
@@ -119,13 +135,19 @@ def _channel(name: str, entry: object) -> Channel:
     scale = _number(keys.get("scale"), f"scale of {where}")
     if scale == 0:
         raise InputError(f"scale of {where} is 0. To leave a channel out, delete its line.")
+    direction = _choice(keys.get("direction"), f"direction of {where}", ("x", "y", "z"))
+    heading_deg = _number(keys.get("heading_deg"), f"heading_deg of {where}")
+    if direction == "z" and heading_deg is not None:
+        raise InputError(f"{where} is vertical, yet has a heading_deg. Remove whichever is wrong.")
     return Channel(
         name=name,
         height_m=_number(keys.get("height_m"), f"height_m of {where}"),
-        direction=_choice(keys.get("direction"), f"direction of {where}", ("x", "y", "z")),
+        direction=direction,
         position_m=_number(keys.get("position_m"), f"position_m of {where}"),
         unit=unit,
         scale=scale or 1.0,
+        heading_deg=None if heading_deg is None else heading_deg % 360,
+        turns_with_nacelle=bool(_flag(keys.get("turns_with_nacelle"), f"turns_with_nacelle of {where}")),
     )
 
 
@@ -155,6 +177,12 @@ def _number(value: object, where: str) -> float | None:
 def _count(value: object, where: str) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or value < 1:
         raise InputError(f"{where} is {value!r}. Write a whole number, 1 or more.")
+    return value
+
+
+def _flag(value: object, where: str) -> bool | None:
+    if value is not None and not isinstance(value, bool):
+        raise InputError(f"{where} is {value!r}. Write true or false, without quotes.")
     return value
 
 

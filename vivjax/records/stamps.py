@@ -12,6 +12,7 @@ from vivjax.errors import InputError
 from vivjax.records import units
 from vivjax.records.columns import words
 from vivjax.records.table import Column, Table
+from vivjax.records.zones import in_utc, parse_zone
 
 _Result = TypeVar("_Result")
 _DAY_S = 86400.0
@@ -49,21 +50,28 @@ def first_usable(table: Table, indices: Sequence[int], use: Callable[[np.ndarray
     raise InputError(errors[0])
 
 
-def to_stamps(values: np.ndarray, column: Column, slow: bool = False) -> Stamps:
+def to_stamps(values: np.ndarray, column: Column, slow: bool = False, day_first: bool | None = None) -> Stamps:
     """`slow` is for a table whose rows may be minutes apart."""
-    stamps = _from_any(values, column, slow)
+    stamps = _from_any(values, column, slow, day_first)
     labelled_utc = re.search(r"(utc|gmt)(?! ?[-+]\d)", f"{column.name} {column.unit}", re.IGNORECASE)
     return replace(stamps, is_utc=True) if labelled_utc else stamps
 
 
-def _from_any(values: np.ndarray, column: Column, slow: bool) -> Stamps:
+def in_zone(stamps: Stamps, zone: str | None) -> Stamps:
+    """Take dates that state no zone of their own for readings of a clock in `zone`."""
+    if not zone or stamps.origin is None or stamps.is_utc:
+        return stamps
+    return Stamps(in_utc(stamps.seconds, stamps.origin, parse_zone(zone)), stamps.origin, is_utc=True)
+
+
+def _from_any(values: np.ndarray, column: Column, slow: bool, day_first: bool | None) -> Stamps:
     if values.dtype.kind in "iuf":
         return _from_numbers(np.asarray(values, float), column, slow)
     if values.dtype.kind == "m":
         return Stamps(values / np.timedelta64(1, "s"))
     if values.dtype.kind == "M":
         return _from_dates(values)
-    return _from_text(pd.Series(values, dtype="string").str.strip(), slow)
+    return _from_text(pd.Series(values, dtype="string").str.strip(), column, slow, day_first)
 
 
 def _from_dates(dates: np.ndarray) -> Stamps:
@@ -99,7 +107,7 @@ def _since_1970(values: np.ndarray, first: float, tick_s: float) -> Stamps:
     return Stamps((values - first) * tick_s, origin)
 
 
-def _from_text(text: pd.Series, slow: bool) -> Stamps:
+def _from_text(text: pd.Series, column: Column, slow: bool, day_first: bool | None) -> Stamps:
     text = text.mask(text == "")
     example = str(text.dropna().iloc[0]) if text.notna().any() else ""
     if re.fullmatch(_CLOCK, example):
@@ -107,15 +115,15 @@ def _from_text(text: pd.Series, slow: bool) -> Stamps:
         known = np.isfinite(seconds)
         seconds[known] = np.unwrap(seconds[known], period=_DAY_S)  # Midnight
         return Stamps(seconds)
-    if re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", example, re.IGNORECASE):
-        return _from_numbers(
-            pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan), Column("time"), slow
-        )
-    stamps = _from_dates(_parse_dates(text, example).dt.tz_localize(None).to_numpy())
+    if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", example, re.IGNORECASE):
+        return _from_numbers(pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan), column, slow)
+    stamps = _from_dates(_parse_dates(text, example, day_first).dt.tz_localize(None).to_numpy())
     return replace(stamps, is_utc=bool(re.search(r":\d\d.*([-+]\d|Z$|UTC|GMT)", example)))
 
 
-def _parse_dates(text: pd.Series, example: str) -> pd.Series:
+def _parse_dates(text: pd.Series, example: str, day_first: bool | None) -> pd.Series:
+    if not re.match(r"\d{4}-?\d\d-?\d\d", example):  # Spreadsheets leave the time off at midnight.
+        text = text.str.replace(r"^([^:]+)$", r"\1 00:00:00", regex=True)
     if not re.search(r"\d:\d\d:\d\d", example):
         text = text.str.replace(r"([ T]\d?\d:\d\d)($|[^:])", r"\1:00\2", regex=True)
     # Writers leave the fraction off whole seconds, and one format must fit every row.
@@ -123,7 +131,7 @@ def _parse_dates(text: pd.Series, example: str) -> pd.Series:
     text = text.str.replace(r"(\d:\d\d:\d\d)($|[^.\d])", r"\1.0\2", regex=True)
     text = text.str.replace(r",?\s+", " ", regex=True).str.replace(r" ?(UTC|GMT)$", "Z", regex=True)
     readings = []
-    for form in _formats(example):
+    for form in _formats(example, day_first):
         if pd.to_datetime(text.dropna().iloc[:5], format=form, errors="coerce", utc=True).notna().any():
             readings.append(pd.to_datetime(text, format=form, errors="coerce", utc=True))
     if not readings:
@@ -132,15 +140,20 @@ def _parse_dates(text: pd.Series, example: str) -> pd.Series:
     ranks = [(dates.isna().sum(), dates.max() - dates.min()) for dates in readings]
     best = [dates for dates, rank in zip(readings, ranks, strict=True) if rank == min(ranks)]
     if not best[0].equals(best[-1]):
-        raise InputError(f"the date in {example!r} may have the day or the month first. Write dates as 2024-01-31.")
+        raise InputError(
+            f"the date in {example!r} may have the day or the month first. "
+            "Set day_first = true or false in the site file, or write dates as 2024-01-31."
+        )
     return best[0]
 
 
-def _formats(example: str) -> list[str]:
+def _formats(example: str, day_first: bool | None) -> list[str]:
     clock = "%I:%M:%S.%f %p" if re.search(r"[AP]M\b", example, re.IGNORECASE) else "%H:%M:%S.%f"
     if match := _NUMERIC_DATE.match(example):
         year = "%Y" if len(match[2]) == 4 else "%y"
-        orders = [("%d", "%m")] if match[1] == "." else [("%d", "%m"), ("%m", "%d")]
+        orders = [("%d", "%m"), ("%m", "%d")]
+        if day_first is not None or match[1] == ".":
+            orders = [orders[day_first is False]]
         dates = [match[1].join([*order, year]) for order in orders]
     else:
         dates = [*_NAMED_DATES, "%Y-%m-%d"]

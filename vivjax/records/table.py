@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -12,7 +12,7 @@ import pandas as pd
 from vivjax.errors import InputError
 from vivjax.records.units import split_unit
 
-MAX_CHANNELS = 256
+MAX_CHANNELS = 1024
 SMALL_FILE_VALUES = 1_000_000  # Up to here one read of the whole file is faster than pieces, and holds no file open.
 
 Kind = Literal["number", "time", "text"]
@@ -23,12 +23,13 @@ class Column:
     name: str
     kind: Kind = "number"
     unit: str | None = None  # "UTC" for times that a reader converted from their own zone.
+    label: str = field(default="", compare=False)  # The name as the file spells it, where that holds the unit too.
 
     @classmethod
     def labelled(cls, label: str, kind: Kind = "number", unit: str | None = None) -> "Column":
         """A column whose label may end with its unit in brackets."""
         name, bracketed = split_unit(label)
-        return cls(name, kind, unit or bracketed)
+        return cls(name, kind, unit or bracketed, label.strip())
 
 
 @dataclass(frozen=True)

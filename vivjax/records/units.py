@@ -23,7 +23,7 @@ RPM = (
     | dict.fromkeys(["hz", "rps", "rev/s"], 60.0)
     | {"rad/s": 30 / math.pi, "deg/s": 1 / 6, "°/s": 1 / 6}
 )
-OPERATING = {"rpm", "1/min", "deg", "°", "degc", "°c", "c", "k", "w", "kw", "mw", "%", "hpa", "mbar", "rn"}
+OPERATING = {"rpm", "1/min", "deg", "rad", "°", "degc", "°c", "c", "k", "w", "kw", "mw", "%", "hpa", "mbar", "rn"}
 _OTHERS = {"-", "v", "mv", "n", "kn", "pa", "counts", "ts", "utc"}
 _SPELLINGS = (
     (r"[\s^*·()\[\]]", ""),
@@ -70,6 +70,11 @@ def rpm_factor(name: str, unit: str | None) -> float:
     if spell(unit) not in RPM:
         raise InputError(f"the rotor speed {name!r} is in {unit}. Name a column in rpm, rad/s, deg/s or Hz.")
     return RPM[spell(unit)]
+
+
+def degree_factor(name: str, unit: str | None) -> float:
+    """The degrees in one unit of an angle."""
+    return 180 / math.pi if re.search(r"(^|[ _])rad(ians?)?$", spell(unit) or name.lower()) else 1.0
 
 
 def is_unit(text: str) -> bool:

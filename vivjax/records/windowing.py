@@ -12,6 +12,7 @@ from vivjax.records import quality
 from vivjax.records.quality import counted
 from vivjax.records.record import Record, Stretch
 from vivjax.records.site import Channel
+from vivjax.records.yaw import mean_heading_deg
 
 _FEWEST_SAMPLES = 16
 _SLACK_SAMPLES = 2  # Loggers differ on whether a file includes its end points.
@@ -29,6 +30,7 @@ class Window:
     status: str = "ok"
     notes: tuple[str, ...] = ()
     rpm_doubt: float = 0.0  # Standard deviation, in rpm, of the speed changes that `rpm` does not follow.
+    yaw_deg: float = math.nan  # The nacelle's mean compass heading; NaN if unknown.
 
 
 def windows(record: Record, window_s: float = 600.0) -> Iterator[Window]:
@@ -77,6 +79,7 @@ def _read(record: Record, blank: Window, start: int, stop: int) -> Window:
         stretch = record.stretch(start, stop)
     except InputError as error:
         return replace(blank, status=f"unreadable: {error}")
+    blank = replace(blank, yaw_deg=mean_heading_deg(stretch.yaw_deg))
     values = stretch.samples.T
     lost = np.isnan(values).all(axis=0)
     if lost.any() and not quality.can_fill(lost):

@@ -2,12 +2,23 @@
 
 import re
 import zoneinfo
+from collections.abc import Sequence
 from datetime import timedelta, timezone, tzinfo
 
 import numpy as np
 import pandas as pd
 
 from vivjax.errors import InputError
+from vivjax.records.table import Column
+
+_ZONE_COMMENT = re.compile(r"\W*time[ _]?zone[\s\"]*[:=,;\t][\s\",;]*(.*?)[\s\",;|]*", re.IGNORECASE)
+_ZONE_LABEL = re.compile(r".*[(\[ _]((?:UTC|GMT) ?[-+][\d:]+|[A-Z]{1,3}[SDE]T|[A-Z][a-z]+/[A-Z]\w+)[)\]]?")
+
+
+def stated_zone(column: Column, preamble: Sequence[str] = ()) -> str | None:
+    """The zone in a time column's name, or in a comment above the table."""
+    stated = [_ZONE_LABEL.fullmatch(column.name), *map(_ZONE_COMMENT.fullmatch, preamble)]
+    return next((match[1] for match in stated if match), None)
 
 
 def parse_zone(name: str) -> tzinfo:
@@ -20,8 +31,8 @@ def parse_zone(name: str) -> tzinfo:
     if region := regions.get(name.casefold().replace(" ", "_")):
         return zoneinfo.ZoneInfo(region)
     raise InputError(
-        f"the time zone {name!r} is unknown, or leaves daylight saving open. Set [rotor] scada_time_zone in the site "
-        'file to a region such as "Europe/Berlin", or to a fixed offset such as "UTC+01:00".'
+        f"the time zone {name!r} is unknown, or leaves daylight saving open. In the site file, set time_zone (or "
+        '[rotor] scada_time_zone) to a region such as "Europe/Berlin", or to a fixed offset such as "UTC+01:00".'
     )
 
 

@@ -23,10 +23,23 @@ _READERS: dict[str, Callable[[Path, str | None], Table]] = {
     ".out": openfast.read_text,
     ".outb": openfast.read_binary,
 }
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".asc")
 
 
-def read_table(source: object, variable: str | None) -> Table:
-    """The columns of an array, a DataFrame or a file. A file with no known suffix is taken for text."""
+def is_record_name(path: str | os.PathLike[str]) -> bool:
+    """Whether a file is named like a record, and is not hidden or a spreadsheet's lock file. It is not opened."""
+    return _suffix(Path(path)) in (*_READERS, *_TEXT_SUFFIXES) and not Path(path).name.startswith((".", "~$"))
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gzip").removesuffix(".snappy")).suffix
+
+
+def read_table(source: object, variable: str | None, whole: bool = False) -> Table:
+    """The columns of an array, a DataFrame or a file. A file with no known suffix is taken for text.
+
+    `whole` is for a table of any kind, where a record's reader would pick out the vibration.
+    """
     if isinstance(source, np.ndarray):
         return arrays.from_array(source)
     if isinstance(source, pd.DataFrame):
@@ -38,9 +51,8 @@ def read_table(source: object, variable: str | None) -> Table:
         raise InputError(
             "this is a folder. Name the files in it." if path.is_dir() else "no such file. Check the path."
         )
-    suffix = Path(path.name.lower().removesuffix(".gzip").removesuffix(".snappy")).suffix
     with _refusing_damage():
-        table = _READERS.get(suffix, text.read)(path, variable)
+        table = _READERS.get(_suffix(path), text.read_all if whole else text.read)(path, variable)
     return replace(table, read=_refusing_damage()(table.read))
 
 

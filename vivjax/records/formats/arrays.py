@@ -10,8 +10,9 @@ import pandas as pd
 
 from vivjax.errors import InputError
 from vivjax.records.columns import is_operating, is_time_name, words
-from vivjax.records.table import MAX_CHANNELS, Column, Table, default_names, in_memory, kind_of, listing
+from vivjax.records.table import Column, Table, default_names, in_memory, kind_of, listing
 
+_MOST_USUAL_CHANNELS = 400
 _RATE_NAMES = {"fs", "fshz", "sr", "samplerate", "sampleratehz", "samplingrate", "samplingfrequency", "samplingfreq"}
 _STEP_NAMES = {"dt", "dts", "timestep"}
 _LABEL_NAMES = {"channels", "channelnames", "names", "columns", "labels"}
@@ -161,7 +162,7 @@ def _split(array: np.ndarray) -> list[tuple[str, np.ndarray]]:
     if array.ndim not in (1, 2) or array.dtype.kind not in "iuf" or not array.size:
         raise InputError(f"the array is {array.dtype} of shape {array.shape}. Give real numbers [time, channel].")
     array = array.reshape(len(array), -1)
-    plainly_transposed = array.shape[1] > max(MAX_CHANNELS, 4 * len(array))
+    plainly_transposed = array.shape[1] > max(_MOST_USUAL_CHANNELS, 4 * len(array))
     channels = array if plainly_transposed else array.T
     return list(zip(default_names(len(channels)), channels, strict=True))
 

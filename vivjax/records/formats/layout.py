@@ -4,7 +4,7 @@ import csv
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 from vivjax.errors import InputError
@@ -28,6 +28,7 @@ class Layout:
     decimal: str
     first_line: int  # of the data
     columns: list[Column]
+    worded: frozenset[int]  # Columns of words, such as a file name or a status.
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -43,9 +44,16 @@ def is_value(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell) or _STAMP.fullmatch(cell))
 
 
-def is_data(cells: list[str]) -> bool:
-    """Whether a row is measurements, if only missing ones, and not a title, a comment or a row of separators."""
-    filled = [cell for cell in cells if cell]
+def is_blank(cell: str) -> bool:
+    return bool(_BLANK.fullmatch(cell))
+
+
+def is_data(cells: list[str], worded: Container[int] = ()) -> bool:
+    """Whether a row is measurements, if only missing ones, and not a title, a comment or a row of separators.
+
+    `worded` are the columns that hold words in every row.
+    """
+    filled = [cell for position, cell in enumerate(cells) if cell and position not in worded]
     if not filled or (filled[0].startswith(("#", "%", "//")) and not _BLANK.fullmatch(filled[0])):
         return False
     return 2 * sum(is_value(cell) or bool(_BLANK.fullmatch(cell)) for cell in filled) >= len(filled)
@@ -67,7 +75,8 @@ def to_number(cell: str, decimal: str) -> float:
 def find_layout(lines: list[str]) -> Layout:
     probe = [line for line in lines if re.match(r"[^#%]*\d", line)][-_PROBE_ROWS:]
     delimiter = _delimiter(probe)
-    rows = [row for line in probe if is_data(row := split(line, delimiter))]
+    rows = [row for line in probe if any(map(is_value, row := split(line, delimiter)))]
+    rows = [row for row in rows if is_data(row)] if 2 * sum(map(is_data, rows)) > len(rows) else rows
     if not rows:
         raise InputError(
             "it is empty, or has no rows of numbers near its start. "
@@ -77,14 +86,15 @@ def find_layout(lines: list[str]) -> Layout:
     rows = [row for row in rows if len(row) == width]
     numeric = [_is_numeric(cells) for cells in zip(*rows, strict=True)]
     used = max(len(_trimmed(row)) for row in rows)
-    first = _first_data_line(lines, delimiter, numeric[:used])
+    worded = frozenset(i for i in range(width) if not numeric[i] and not any(is_value(row[i]) for row in rows))
+    first = _first_data_line(lines, delimiter, numeric[:used], worded)
     labels, stated = _header([_header_cells(line, delimiter) for line in lines[:first]], used, width, delimiter)
     columns = [
         Column.labelled(label, "number" if is_numeric else "text", unit.strip("()[] ") or None)
         for label, unit, is_numeric in zip(labels, stated, numeric, strict=True)
     ]
     decimal = _decimal([cell for row in rows for cell in row if _NUMBER.fullmatch(cell)])
-    return Layout(delimiter, decimal, first, columns)
+    return Layout(delimiter, decimal, first, columns, worded)
 
 
 def _delimiter(probe: list[str]) -> str:
@@ -114,10 +124,10 @@ def _decimal(numbers: list[str]) -> str:
     return "." if not commas or (grouping and any("." in number for number in numbers)) else ","
 
 
-def _first_data_line(lines: list[str], delimiter: str, numeric: list[bool]) -> int:
+def _first_data_line(lines: list[str], delimiter: str, numeric: list[bool], worded: Container[int]) -> int:
     for number, line in enumerate(lines):
         cells = split(line, delimiter)
-        if len(cells) < len(numeric) or not is_data(cells) or not re.search(r"\w", line) or _names_time(cells):
+        if len(cells) < len(numeric) or not is_data(cells, worded) or not re.search(r"\w", line) or _names_time(cells):
             continue
         values = sum(map(is_value, cells))
         words = sum(

@@ -9,27 +9,45 @@ import pyarrow as pa
 import pyarrow.csv
 
 from vivjax.errors import InputError
-from vivjax.records.formats.layout import SPACES, Layout, find_layout, is_data, split, to_number
-from vivjax.records.table import Column, Table, in_memory
+from vivjax.records.formats.layout import SPACES, Layout, find_layout, is_blank, is_data, split, to_number
+from vivjax.records.table import Column, Table, in_memory, kind_of
 
 _HEAD_LINES = 300
 _FEWEST_TO_JUDGE = 10  # Fewer values do not show what range is plausible.
 
 
 def read(path: Path, variable: str | None) -> Table:
+    layout, preamble, body = _open(path)
+    try:
+        columns, arrays = _parse_regular(body, layout)
+    except pa.ArrowInvalid:
+        columns, arrays = layout.columns, _parse_by_line(body, layout)
+    if not body.endswith("\n"):
+        arrays[-1] = _without_cut_number(arrays[-1])
+    return replace(in_memory(columns, arrays), preamble=preamble)
+
+
+def read_all(path: Path, variable: str | None) -> Table:
+    """As `read`, but all rows decide whether a column holds numbers, and dates stay as they are written."""
+    layout, preamble, body = _open(path)
+    cells = _parse_by_line(body, replace(layout, columns=[replace(column, kind="text") for column in layout.columns]))
+    arrays = []
+    for texts in cells:
+        numbers = np.array([to_number(cell, layout.decimal) for cell in texts])
+        words = sum(not is_blank(cell) for cell in texts[np.isnan(numbers)])
+        arrays.append(numbers if words <= np.isfinite(numbers).sum() / 2 else np.where(texts == "", None, texts))
+    columns = [replace(column, kind=kind_of(array.dtype)) for column, array in zip(layout.columns, arrays, strict=True)]
+    return replace(in_memory(columns, arrays), preamble=preamble)
+
+
+def _open(path: Path) -> tuple[Layout, tuple[str, ...], str]:
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text[:1000]:
         raise InputError("it is not UTF-8 text, nor named as Parquet, NPY, NPZ, MAT or TDMS. Save it as one of these.")
     head = text.split("\n", _HEAD_LINES)[:_HEAD_LINES]
     layout = find_layout(head)
     body = text[sum(len(line) + 1 for line in head[: layout.first_line]) :]
-    try:
-        columns, arrays = _parse_regular(body, layout)
-    except pa.ArrowInvalid:
-        columns, arrays = layout.columns, _parse_by_line(body, layout)
-    if not text.endswith("\n"):
-        arrays[-1] = _without_cut_number(arrays[-1])
-    return replace(in_memory(columns, arrays), preamble=tuple(head[: layout.first_line]))
+    return layout, tuple(head[: layout.first_line]), body
 
 
 def _parse_regular(body: str, layout: Layout) -> tuple[list[Column], list[np.ndarray]]:
@@ -74,7 +92,7 @@ def _parse_by_line(body: str, layout: Layout) -> list[np.ndarray]:
     for line in body.split("\n"):
         cells = split(line, layout.delimiter)
         if named <= len(cells) and not any(cells[width:]):
-            if is_data(cells):
+            if is_data(cells, layout.worded):
                 rows.append((cells + [""] * width)[:width])
         elif is_data(cells) and not re.match(r"[^\W\d]", cells[0]):
             rows.append([])  # Its cells cannot be told apart, but it still takes up one sample.
