@@ -7,6 +7,8 @@ over the fastest. Row 0 of each array is cross-flow (y, wake q) and row 1 is in-
     p'' + eps 2u (p^2 - 1) p' + (2u)^2 p = A x''        force on x:  u^2 drag p - u damping x' + u lift q tilt y'
 
 The last term is the lift, tilted by the angle of attack. It ties the in-line motion to twice the cross-flow frequency.
+The slow part of the in-line force is taken out: it only moves the mean deflection, about which x is measured.
+
 The scheme is the leapfrog, with the wake's stiff damping taken implicitly. Every value is an argument, so that
 risers whose arrays have the same sizes share one compilation.
 """
@@ -25,6 +27,7 @@ from vivjax.simulate.riser_settings import Riser
 EPSILON, COUPLING, FLUID_DAMPING = 0.3, 12.0, 0.8  # The usual values of the wake-oscillator model.
 STEPS_PER_CYCLE = 24
 HIGHEST_MODE = 3.5  # In shedding frequencies: above the in-line motion and the third harmonic.
+SLOW = 0.4  # In shedding frequencies: the corner of the high-pass filter on the in-line force.
 GUSTS = 6  # The current fluctuates in this many cosines along the span.
 
 
@@ -53,6 +56,7 @@ class State(NamedTuple):
     acceleration: AnyArray
     wake: AnyArray
     wake_rate: AnyArray
+    slow_drag: AnyArray  # [node]
 
 
 def build_system(riser: Riser, modes: Modes, steps_per_cycle: int = STEPS_PER_CYCLE) -> System:
@@ -94,22 +98,23 @@ def _gust_shapes(span: Float[np.ndarray, " node"]) -> Float[np.ndarray, "gust no
 
 def state_at_rest(wake: Float[np.ndarray, "2 node"], modes: int) -> State:
     modal, nodal = np.zeros((2, modes), np.float32), np.zeros(wake.shape, np.float32)
-    return State(modal, modal, nodal, nodal, wake.astype(np.float32), nodal)
+    return State(modal, modal, nodal, nodal, wake.astype(np.float32), nodal, nodal[0])
 
 
-def _modal_acceleration(system: System, state: State, speed: Float[Array, " node"]) -> Float[Array, "2 mode"]:
+def _response(system: System, state: State, speed: Float[Array, " node"]) -> tuple[Float[Array, "2 mode"], Array]:
+    """The modal accelerations, and the quick part of the in-line force."""
     velocity = state.velocity + system.step / 2 * state.acceleration
-    push = system.wake_force * state.wake
-    tilted_lift = jnp.array([[0.0], [1.0]], push.dtype) * (system.tilt * push[0] * velocity[0])
-    force = speed * (speed * push - system.fluid_damping * velocity + tilted_lift)
+    lift, drag = speed * system.wake_force * state.wake
+    quick_drag = speed * drag + system.tilt * lift * velocity[0] - state.slow_drag
+    force = jnp.stack([speed * lift, quick_drag]) - system.fluid_damping * speed * velocity
     undamped = jnp.matmul(force, system.to_modes, precision="highest") - system.stiffness * state.modal
-    rate = state.modal_rate + system.step / 2 * undamped
-    return undamped - system.structural_damping * rate
+    return undamped - system.structural_damping * (state.modal_rate + system.step / 2 * undamped), quick_drag
 
 
 def _step(system: System, state: State, speed: Float[Array, " node"], noise: Float[Array, "2 node"]) -> State:
     step = system.step
-    modal_rate = state.modal_rate + step * _modal_acceleration(system, state, speed)
+    modal_acceleration, quick_drag = _response(system, state, speed)
+    modal_rate = state.modal_rate + step * modal_acceleration
     velocity = jnp.matmul(modal_rate, system.to_nodes, precision="highest")
     acceleration = (velocity - state.velocity) / step
     omega = jnp.array([[1.0], [2.0]], speed.dtype) * speed
@@ -117,7 +122,7 @@ def _step(system: System, state: State, speed: Float[Array, " node"], noise: Flo
     drive = COUPLING * acceleration + omega**2 * (system.wake_noise * noise - state.wake)
     wake_rate = ((1 - damping) * state.wake_rate + step * drive) / (1 + damping)
     modal, wake = state.modal + step * modal_rate, state.wake + step * wake_rate
-    return State(modal, modal_rate, velocity, acceleration, wake, wake_rate)
+    return State(modal, modal_rate, velocity, acceleration, wake, wake_rate, state.slow_drag + step * SLOW * quick_drag)
 
 
 @jax.jit
@@ -137,4 +142,4 @@ def advance(
         return (after, gusts), (state, speed)
 
     end, (states, speeds) = jax.lax.scan(frame, start, (gust_noise, wake_noise))
-    return end, (states.modal, jax.vmap(_modal_acceleration, (None, 0, 0))(system, states, speeds))
+    return end, (states.modal, jax.vmap(_response, (None, 0, 0))(system, states, speeds)[0])
