@@ -1,0 +1,10 @@
+"""FDD, SSI-COV and SSI-DATA on arrays: references that use neither the network nor the decoder.
+
+docs/classical.md gives the equations and the measured accuracy.
+"""
+
+from vivjax.classical.api import METHODS, identify, sweep
+from vivjax.classical.results import Poles, Result, Settings, Stage
+from vivjax.classical.subspace import subspace_poles
+
+__all__ = ["METHODS", "Poles", "Result", "Settings", "Stage", "identify", "subspace_poles", "sweep"]
