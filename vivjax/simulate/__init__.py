@@ -1,4 +1,7 @@
-"""Time-domain simulators with known truth, in NumPy and SciPy."""
+"""Time-domain simulators with known truth.
+
+Those here need only NumPy and SciPy. The riser, in `vivjax.simulate.riser`, loads JAX, so it is imported by name.
+"""
 
 from vivjax.simulate.api import simulate_tower
 from vivjax.simulate.files import write_simulations

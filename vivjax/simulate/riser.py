@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.ndimage import gaussian_filter1d
 
+from vivjax.errors import InputError
 from vivjax.simulate import riser_wake
 from vivjax.simulate.riser_modes import Modes, natural_modes, shapes_at
 from vivjax.simulate.riser_settings import QUANTITIES, Riser, require
@@ -30,13 +31,19 @@ TOWING_TANK = Riser(
     diameter_m=0.005,
     mass_kg_m=0.0589,
     bending_n_m2=0.001,
-    tension_n=8.7,
+    tension_n=9.0,
     current_m_s=0.7,
     fs=120.0,
     ends="clamped",
+    turbulence=0.085,
+    gust_cycles=30.0,
     strouhal=0.175,
+    lift=1.26,
+    drag=1.2,
+    fluid_damping=2.6,  # With the usual 0.8 so low a mode only stands, where the tank's waves travel.
+    wake_noise=0.12,
     sensors=36,
-    noise=0.28,
+    noise=0.3,
     offset=0.6,
     spike_probability=0.01,
 )
@@ -56,7 +63,6 @@ DEEPWATER = Riser(
     shear=0.6,
     turbulence=0.08,
     density_kg_m3=1025.0,
-    strouhal=0.17,
 )
 PRESETS = {"ndp": NDP, "towing-tank": TOWING_TANK, "deepwater": DEEPWATER}
 
@@ -85,7 +91,7 @@ def simulate(riser: Riser, frames: int, seed: int = 0) -> RiserRecord:
     modes = _resolving_modes(riser)
     flow_rng, sensor_rng = np.random.default_rng(seed).spawn(2)
     rows, readout = ["yx".index(direction) for direction in directions], _readout(riser, modes)
-    pieces = [(modal[:, rows] @ readout) for modal in _modal_motion(riser, modes, frames, flow_rng)]
+    pieces = [modal[:, rows] @ readout for modal in _modal_motion(riser, modes, frames, flow_rng)]
     clean = np.concatenate(pieces)[:frames]
     samples = np.hstack([_measured(riser, clean[:, row], sensor_rng) for row in range(len(rows))])
     return RiserRecord(
@@ -125,6 +131,8 @@ def _modal_motion(
     for index in range(-run_in, math.ceil(frames / PIECE)):
         noises = (rng.standard_normal((PIECE, *shape), np.float32) for shape in [(riser_wake.GUSTS,), (2, nodes)])
         carry, (displacement, acceleration) = riser_wake.advance(system, carry, *noises)
+        if not np.isfinite(acceleration).all():
+            raise InputError("The simulated riser's motion grew without bound. Lower its lift, drag or turbulence.")
         if index >= 0:
             yield np.asarray(acceleration if riser.quantity == "acceleration" else displacement)
 
@@ -164,6 +172,9 @@ def random_riser(rng: np.random.Generator) -> Riser:
     # Tension and bending share the stiffness that makes waves of that mode resonate with the shedding.
     wavenumber, bending_share = mode * math.pi / length_m, spread(0.01, 0.6)
     stiffness_n = (mass_ratio + 1) * displaced_kg_m * (2 * math.pi * shedding_hz / wavenumber) ** 2
+    # The wake's forces grow with the fluid's damping, which keeps amplitudes in the measured range.
+    fluid_damping = spread(0.8, 3)
+    force = fluid_damping / Riser.fluid_damping * (strouhal / Riser.strouhal) ** 2
     riser = Riser(
         length_m=length_m,
         diameter_m=diameter_m,
@@ -175,11 +186,13 @@ def random_riser(rng: np.random.Generator) -> Riser:
         ends=str(rng.choice(["pinned", "clamped"])),
         damping_ratio=spread(0.001, 0.02),
         shear=rng.uniform(-0.9, 0.9) if rng.random() < 0.65 else 0.0,
-        turbulence=spread(0.015, 0.12),
-        gust_cycles=spread(5, 100),
+        turbulence=spread(0.03, 0.12),
+        gust_cycles=spread(8, 100),
         strouhal=strouhal,
-        lift=rng.uniform(0.3, 0.55),
-        wake_noise=spread(0.05, 1.5),
+        lift=force * rng.uniform(0.28, 0.42),
+        drag=force * rng.uniform(0.25, 0.42),
+        fluid_damping=fluid_damping,
+        wake_noise=spread(0.05, 0.7),
         sensors=round(spread(8, 64)),
         quantity=str(rng.choice(QUANTITIES, p=[0.5, 0.25, 0.25])),
         noise=spread(0.01, 0.3),

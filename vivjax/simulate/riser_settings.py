@@ -12,7 +12,7 @@ QUANTITIES = ("displacement", "strain", "acceleration")
 MOST_SENSORS = 2000
 _CHOICES = {"ends": ("pinned", "clamped"), "quantity": QUANTITIES, "directions": ("y", "x", "xy")}
 _POSITIVE = ("length_m", "diameter_m", "mass_kg_m", "bending_n_m2", "current_m_s", "fs")
-# The time step is chosen for, and tested over, these ranges.
+# Wider than any measured riser needs.
 _RANGES = {
     "tension_n": (0, math.inf),
     "damping_ratio": (0, 0.1),
@@ -21,9 +21,10 @@ _RANGES = {
     "gust_cycles": (1, 10_000),
     "density_kg_m3": (1, 2000),
     "strouhal": (0.1, 0.3),
-    "lift": (0, 1),
-    "drag": (0, 1),
-    "wake_noise": (0, 5),
+    "lift": (0, 2),
+    "drag": (0, 2),
+    "fluid_damping": (0.4, 4),
+    "wake_noise": (0, 2),
     "noise": (0, 10),
     "offset": (0, 100),
     "spike_probability": (0, 1),
@@ -47,9 +48,10 @@ class Riser:
     turbulence: float = 0.04  # The speed's standard deviation over its mean.
     gust_cycles: float = 20.0  # The correlation time of the gusts, in shedding cycles.
     density_kg_m3: float = 1000.0
-    strouhal: float = 0.15
-    lift: float = 0.45  # C_L0, the fluctuating lift coefficient of a fixed cylinder.
-    drag: float = 0.3  # C_D0, likewise for drag.
+    strouhal: float = 0.16
+    lift: float = 0.43  # C_L0, the coefficient of the fluctuating lift. This and the next are fitted to the NDP riser.
+    drag: float = 0.49  # C_D0, likewise for drag.
+    fluid_damping: float = 0.8  # The damping force per length is this times 2 pi St U rho D times the velocity.
     wake_noise: float = 0.5  # Random forcing of the wake oscillators.
     sensors: int | tuple[float, ...] = 24  # A number of evenly spaced ones, or their positions in metres.
     directions: str = "y"  # "y" is cross-flow and "x" in-line.

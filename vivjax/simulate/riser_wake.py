@@ -24,7 +24,7 @@ from vivjax.arrays import AnyArray
 from vivjax.simulate.riser_modes import Modes, shapes_at
 from vivjax.simulate.riser_settings import Riser
 
-EPSILON, COUPLING, FLUID_DAMPING = 0.3, 12.0, 0.8  # The usual values of the wake-oscillator model.
+EPSILON, COUPLING = 0.3, 12.0  # The usual values of the wake-oscillator model.
 STEPS_PER_CYCLE = 24
 HIGHEST_MODE = 3.5  # In shedding frequencies: above the in-line motion and the third harmonic.
 SLOW = 0.4  # In shedding frequencies: the corner of the high-pass filter on the in-line force.
@@ -64,11 +64,12 @@ def build_system(riser: Riser, modes: Modes, steps_per_cycle: int = STEPS_PER_CY
     omega = modes.frequency_hz / riser.shedding_hz
     kept = omega <= HIGHEST_MODE
     frame = 2 * np.pi * riser.shedding_hz / riser.fs
-    steps = int(np.ceil(frame * steps_per_cycle / (2 * np.pi)))
+    fluid_share, tilt = riser.density_kg_m3 * riser.diameter_m**2 / riser.total_mass_kg_m, 2 * np.pi * riser.strouhal
+    quickest = max(1, riser.fluid_damping * fluid_share)  # Strong damping acts faster than the shedding.
+    steps = int(np.ceil(frame * quickest * steps_per_cycle / (2 * np.pi)))
     step, nodes = frame / steps, 3 * len(omega) // 2
     span = (np.arange(nodes) + 0.5) / nodes
     shapes = shapes_at(modes, span * riser.length_m) * kept
-    fluid_share, tilt = riser.density_kg_m3 * riser.diameter_m**2 / riser.total_mass_kg_m, 2 * np.pi * riser.strouhal
     nodes_per_half_wave = nodes / max(np.sum(omega <= 1), 1)
     system = System(
         step=step,
@@ -81,7 +82,7 @@ def build_system(riser: Riser, modes: Modes, steps_per_cycle: int = STEPS_PER_CY
         gust_shapes=riser.turbulence * _gust_shapes(span),
         gust_memory=np.exp(-frame / (2 * np.pi * riser.gust_cycles)),
         wake_force=np.array([[riser.lift], [riser.drag]]) * fluid_share / (4 * tilt**2),
-        fluid_damping=FLUID_DAMPING * fluid_share,
+        fluid_damping=riser.fluid_damping * fluid_share,
         tilt=tilt,
         # White in time and along the span, so its effect depends on neither the sample rate nor the grid.
         wake_noise=riser.wake_noise * np.sqrt(nodes_per_half_wave / frame),
