@@ -79,17 +79,18 @@ class RiserRecord(NamedTuple):
     riser: Riser
 
 
-def simulate(riser: Riser, frames: int, seed: int = 0) -> RiserRecord:
+def simulate(riser: Riser, frames: int, seed: int = 0, run: int = 0) -> RiserRecord:
     """Simulate `frames` samples of developed vibration.
 
-    The motion depends on the seed, but not on the sensors or on `frames`: a longer record continues a shorter one.
+    The motion depends on `seed` and `run`, not on the sensors or on `frames`: a longer one continues a shorter one.
     """
     directions, places_m = sorted(riser.directions, reverse=True), riser.positions_m
     most = MOST_VALUES // (len(directions) * len(places_m))
     require(isinstance(frames, Integral) and 1 <= frames <= most, "frames", frames, f"a whole number from 1 to {most}")
-    require(isinstance(seed, Integral) and seed >= 0, "seed", seed, "a whole number, 0 or more")
+    for name, number in ("seed", seed), ("run", run):
+        require(isinstance(number, Integral) and number >= 0, name, number, "a whole number, 0 or more")
     modes = _resolving_modes(riser)
-    flow_rng, sensor_rng = np.random.default_rng(seed).spawn(2)
+    flow_rng, sensor_rng = np.random.default_rng([seed, run]).spawn(2)
     rows, readout = ["yx".index(direction) for direction in directions], _readout(riser, modes)
     pieces = [modal[:, rows] @ readout for modal in _modal_motion(riser, modes, frames, flow_rng)]
     clean = np.concatenate(pieces)[:frames]
@@ -189,8 +190,8 @@ def random_riser(rng: np.random.Generator) -> Riser:
         turbulence=spread(0.03, 0.12),
         gust_cycles=spread(8, 100),
         strouhal=strouhal,
-        lift=force * rng.uniform(0.28, 0.42),
-        drag=force * rng.uniform(0.25, 0.42),
+        lift=force * rng.uniform(0.33, 0.5),
+        drag=force * rng.uniform(0.3, 0.48),
         fluid_damping=fluid_damping,
         wake_noise=spread(0.05, 0.7),
         sensors=round(spread(8, 64)),

@@ -68,6 +68,8 @@ class Riser:
             value = getattr(self, name)
             remedy = f"a number from {low} to {high}" if high < math.inf else f"{low} or more"
             require(is_finite(value) and low <= value <= high, name, value, remedy)
+        for name in (*_POSITIVE, *_RANGES):
+            object.__setattr__(self, name, float(getattr(self, name)))
         for name, choices in _CHOICES.items():
             require(getattr(self, name) in choices, name, getattr(self, name), "one of " + ", ".join(choices))
         object.__setattr__(self, "sensors", _checked_sensors(self.sensors, self.length_m))
