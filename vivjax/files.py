@@ -1,5 +1,6 @@
 """Writing results so that nothing is lost or misread."""
 
+import errno
 import json
 import os
 from collections.abc import Callable, Iterable
@@ -31,15 +32,25 @@ def write_atomically(path: Path, content: bytes) -> None:
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(f"{path}: cannot write there ({error.strerror}). Choose another folder.") from error
+        raise cannot_write(path, error) from error
+
+
+def cannot_write(path: PathLike, error: OSError) -> InputError:
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    remedy = "Free some space and run the same command again." if full else "Choose another folder."
+    return InputError(f"{path}: cannot write there ({error.strerror}). {remedy}")
 
 
 def write_table(path: Path, table: "pd.DataFrame") -> None:
-    """Write a CSV file in which users' text stays text: a path gains "./" if it must, other text an apostrophe."""
+    write_atomically(path, table_bytes(table))
+
+
+def table_bytes(table: "pd.DataFrame", header: bool = True) -> bytes:
+    """CSV in which users' text stays text: a path gains "./" if it must, other text an apostrophe."""
     safe = table.copy()
     for name in table.select_dtypes(exclude="number").columns.drop("window_start", errors="ignore"):
         safe[name] = table[name].astype("string").str.replace(FORMULA, "./" if name == "source" else "'", regex=True)
-    write_atomically(path, safe.to_csv(index=False, float_format="%.7g", lineterminator="\n").encode())
+    return safe.to_csv(index=False, header=header, float_format="%.7g", lineterminator="\n").encode()
 
 
 def read_manifest(folder: PathLike) -> dict[str, dict[str, Any]]:
@@ -80,7 +91,8 @@ def check_folder(
     out = Path(out)
     nearest = next(folder for folder in (out.absolute(), *out.absolute().parents) if os.path.lexists(folder))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise InputError(f"{out}: cannot write there, as {nearest} is not a writable folder. Choose another folder.")
+        option = "workdir" if command == "train" else "--out"
+        raise InputError(f"{out}: cannot write there, as {nearest} is not a writable folder. Choose another {option}.")
     present = [name for name in outputs if os.path.lexists(out / name)]
     if present:
         check_not_inputs([out / name for name in present], inputs)
@@ -90,6 +102,25 @@ def check_folder(
         if writer != command:
             origin = f"was written by `vivjax {writer}`" if writer else f"is not from `vivjax {command}`"
             raise InputError(f"{out / name} {origin} and would be overwritten. Choose another folder, or move it.")
+
+
+def begins_with(path: Path, start: str) -> bool:
+    """For telling a command's own files by their content."""
+    return head_of(path, len(start.encode())) == start
+
+
+def is_report(path: Path, title: str) -> bool:
+    """Whether this is a report of vivjax's whose title begins so."""
+    head = head_of(path, 1000)
+    return head.startswith("<!doctype html>") and f"<title>{title}" in head and "color: #1c2330" in head
+
+
+def head_of(path: Path, size: int) -> str:
+    try:
+        with path.open("rb") as file:
+            return file.read(size).decode(errors="replace")
+    except OSError:
+        return ""
 
 
 def check_not_inputs(outputs: Iterable[PathLike], inputs: Iterable[object]) -> None:

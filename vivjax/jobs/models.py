@@ -1,5 +1,6 @@
 """Trained networks on disk."""
 
+import operator
 import os
 from dataclasses import replace
 from functools import cache
@@ -27,15 +28,29 @@ def load_params(kind: str, run: Run = None) -> tuple[Any, dict[str, Any]]:
     """The chosen seed's weights in a run folder or weights file, and their metadata; by default the shipped ones."""
     if run is None or run == "shipped":
         return _shipped(kind)
+    from vivjax.jobs.weight_shapes import check_weights
+
+    params, metadata = _chosen(kind, run)
+    check_weights(os.fspath(run), params, metadata)
+    return params, metadata
+
+
+def _chosen(kind: str, run: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]:
     params, metadata = load_weights(os.fspath(run))
     if metadata.get("kind") != kind:
         raise InputError(f"{run} holds the weights of the {metadata.get('kind')}. Give a run that trained the {kind}.")
-    return jax.device_put(jax.tree.map(lambda leaf: leaf[metadata["chosen"]], params)), metadata
+    try:
+        return jax.device_put(jax.tree.map(lambda leaf: leaf[operator.index(metadata["chosen"])], params)), metadata
+    except (IndexError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{run} is damaged: it lacks the seed that it names. Copy it again, or train again."
+        ) from error
 
 
 @cache
 def _shipped(kind: str) -> tuple[Any, dict[str, Any]]:
-    return load_params(kind, SHIPPED / f"{kind}.npz")
+    """Tests check these against their networks, so that no command need spend time on it."""
+    return _chosen(kind, SHIPPED / f"{kind}.npz")
 
 
 def load_model(run: Run = None) -> Model:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from vivjax.errors import InputError
-from vivjax.files import write_atomically, write_table
+from vivjax.files import begins_with, claim_folder, is_report, write_atomically, write_table
 from vivjax.jobs.prepare import FEWEST_SAMPLES
 from vivjax.jobs.simulated import window_of
 from vivjax.modal.spectrum import resolvable_band_hz, transform
@@ -19,7 +19,7 @@ from vivjax.report import figures
 from vivjax.report.identify import measured_curves
 from vivjax.report.page import Section, render
 from vivjax.simulate import Simulation
-from vivjax.simulate.files import site_text
+from vivjax.simulate.files import SIGNATURE, site_text
 from vivjax.simulate.openfast.campaign import Outcome, claimed, run_campaign
 from vivjax.simulate.openfast.deck import AXES, load_deck
 from vivjax.simulate.openfast.linear import LOWEST_HZ
@@ -30,6 +30,8 @@ AnyPath = str | os.PathLike[str]
 _MOST_DRIFT = 0.05  # Of the linearised rotor speed from the records' mean.
 _LEAST_PARTICIPATION = 0.5
 _SHOWN_FAILURES = 3
+TITLE = "OpenFAST simulations"
+OUTPUTS = ("cases.csv", "site.toml", "truth.csv", "report.html")  # And the cases' own files.
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,7 @@ def simulate_openfast(
     library, wind_input = (None if path is None else Path(path) for path in (controller, turbsim_input))
     plan = make_plan(load_deck(Path(deck)), settings, find_programs(openfast, turbsim), library, wind_input)
     with claimed(folder, plan.identity()):
+        claim_folder(folder, "simulate openfast", OUTPUTS, [deck, controller, turbsim_input], _is_ours)
         outcome = run_campaign(plan, folder, jobs or _cores(), progress_bar)
         truth = _truth(outcome, settings.highest_hz)
         result = OpenFastResult(outcome.cases, truth, outcome.references, outcome.failures, _notes(plan, outcome))
@@ -86,6 +89,12 @@ def simulate_openfast(
             write_table(folder / "truth.csv", truth)
         write_atomically(folder / "report.html", _report(result, first).encode())
     return result
+
+
+def _is_ours(path: Path) -> bool:
+    if path.suffix == ".html":
+        return is_report(path, TITLE)
+    return begins_with(path, SIGNATURE if path.suffix == ".toml" else "source,")
 
 
 def _cores() -> int:
@@ -174,4 +183,4 @@ def _report(result: OpenFastResult, first: Simulation | None) -> str:
         if modes_hz:
             drawn.append(figures.shapes_figure(modes_hz, first.shapes.real, window_of(first, "").channels))
         sections.append(Section(f"The record {result.cases.source[0]}", [], drawn))
-    return render("OpenFAST simulations", sections)
+    return render(TITLE, sections)

@@ -8,13 +8,17 @@ from typing import Any
 import pandas as pd
 
 from vivjax import simulate
-from vivjax.files import write_atomically
+from vivjax.files import begins_with, check_folder, claim_folder, is_report, write_atomically
 from vivjax.jobs.simulated import window_of
 from vivjax.modal.spectrum import transform
 from vivjax.report import figures
 from vivjax.report.identify import measured_curves
 from vivjax.report.page import Section, render
 from vivjax.simulate import Simulation
+from vivjax.simulate.files import SIGNATURE
+
+COMMAND, TITLE = "simulate tower", "Simulated towers"
+OUTPUTS = ("site.toml", "truth.csv", "report.html")  # And the records, which truth.csv lists.
 
 
 def simulate_tower(out: str | os.PathLike[str] | None = None, **options: Any) -> Sequence[Simulation]:
@@ -22,10 +26,17 @@ def simulate_tower(out: str | os.PathLike[str] | None = None, **options: Any) ->
 
     The options are those of `vivjax.simulate.simulate_tower`.
     """
-    towers = simulate.simulate_tower(None if out is None else Path(out), **options)
-    if out is not None:
-        write_atomically(Path(out) / "report.html", _report(towers).encode())
+    if out is None:
+        return simulate.simulate_tower(None, **options)
+    check_folder(out, COMMAND, OUTPUTS, recognise=_is_ours)
+    towers = simulate.simulate_tower(Path(out), **options)
+    folder = claim_folder(out, COMMAND, OUTPUTS, recognise=_is_ours)
+    write_atomically(folder / "report.html", _report(towers).encode())
     return towers
+
+
+def _is_ours(path: Path) -> bool:
+    return is_report(path, TITLE) if path.suffix == ".html" else begins_with(path.with_name("site.toml"), SIGNATURE)
 
 
 def summary(towers: Sequence[Simulation]) -> str:
@@ -54,6 +65,6 @@ def _report(towers: Sequence[Simulation]) -> str:
         figures.shapes_figure(frequency_hz, tower.shapes.real, window_of(tower, "").channels),
     ]
     return render(
-        "Simulated towers",
+        TITLE,
         [Section("", [_count(towers)]), Section("The first, with its true modes", [], drawn, _truth(tower))],
     )

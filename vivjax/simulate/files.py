@@ -10,10 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from vivjax.errors import InputError
+from vivjax.files import begins_with
 from vivjax.simulate.simulation import Simulation
 
 # The first line of the site file. It marks the folder's records and truth table as ours to replace.
 SIGNATURE = "# Simulated by vivjax."
+TRUTH_COLUMNS = ("source", "group", "frequency_hz", "damping_ratio")
 OUR_NAMES = re.compile(r"record_\d{4,}\.csv|truth\.csv|site\.toml")
 
 
@@ -40,7 +42,8 @@ def _write_folder(first: Simulation, remaining: Iterable[Simulation], out: Path)
     with (out / "truth.csv").open("w", newline="", encoding="utf-8") as file:
         truth = csv.writer(file, lineterminator="\n")
         shape_columns = [f"shape_{part}_{channel}" for channel in first.channels for part in ("re", "im")]
-        truth.writerow(["source", "group", "frequency_hz", "damping_ratio", *shape_columns])
+        truth.writerow([*TRUTH_COLUMNS, *shape_columns])
+        file.flush()
         for index, simulation in enumerate(itertools.chain([first], remaining)):
             if site_text(simulation) != site:
                 raise InputError(
@@ -48,20 +51,33 @@ def _write_folder(first: Simulation, remaining: Iterable[Simulation], out: Path)
                     "and one site file cannot describe both. Write each structure to a folder of its own."
                 )
             paths.append(out / f"record_{index:04d}.csv")
-            _write_record(simulation, paths[-1])
             truth.writerows([paths[-1].name, *row] for row in _truth_rows(simulation))
+            file.flush()  # So that the record is known for ours, wherever the process dies.
+            _write_record(simulation, paths[-1])
     return paths
 
 
 def _clear(out: Path) -> None:
     """Remove an earlier simulation, whose records would otherwise sit beside a truth table that omits them."""
     out.mkdir(parents=True, exist_ok=True)
-    present = sorted(path for path in out.iterdir() if OUR_NAMES.fullmatch(path.name))
-    site = out / "site.toml"
-    if present and not (site.is_file() and site.read_bytes().startswith(SIGNATURE.encode())):
-        raise InputError(f"{present[0]} exists and is not from a simulation. Move it, or choose another output folder.")
+    present = [path for path in out.iterdir() if OUR_NAMES.fullmatch(path.name)]
+    present.sort(key=lambda path: (path.name == "site.toml", path.name))  # What vouches for the others goes last.
+    ours = _earlier_files(out)
+    for path in present:
+        if path.name not in ours:
+            raise InputError(f"{path} exists and is not from a simulation. Move it, or choose another output folder.")
     for path in present:
         path.unlink()
+
+
+def _earlier_files(out: Path) -> set[str]:
+    """The names of an earlier simulation's files. Its truth table lists its records."""
+    if not begins_with(out / "site.toml", SIGNATURE):
+        return set()
+    if not begins_with(out / "truth.csv", ",".join(TRUTH_COLUMNS)):
+        return {"site.toml"}
+    with (out / "truth.csv").open(encoding="utf-8", errors="replace") as file:
+        return {"site.toml", "truth.csv", *(line.partition(",")[0] for line in file)}
 
 
 def _write_record(simulation: Simulation, path: Path) -> None:

@@ -16,16 +16,19 @@ import numpy as np
 from jaxtyping import Float
 
 from vivjax.errors import InputError
-from vivjax.files import write_atomically
+from vivjax.files import claim_folder, head_of, read_manifest, write_atomically
 
 CONFIG_FILE, VERSIONS_FILE, METRICS_FILE, WEIGHTS_FILE = "config.json", "versions.json", "metrics.csv", "weights.npz"
-FORMAT_VERSION = 1
+RUN_FILES = (CONFIG_FILE, VERSIONS_FILE, METRICS_FILE, WEIGHTS_FILE, "scores.csv", "report.html", "checkpoints")
+FORMAT_VERSION = 1  # Of a weights file, which may travel alone. The folder's own is in its manifest.
 LIBRARIES = ("vivjax", "jax", "jaxlib", "flax", "jraph", "optax", "orbax-checkpoint", "numpy", "scipy")
 
 
-def start_run(folder: str | Path, config: Mapping[str, Any]) -> Path:
-    """Make a run folder, or re-enter one that was made with the same config."""
+def start_run(folder: str | Path, config: Mapping[str, Any], command: str = "train") -> Path:
+    """Make a run folder, or re-enter one that was made with the same config. No other file in it is replaced."""
     folder = Path(folder)
+    is_run = '"vivjax":' in head_of(folder / VERSIONS_FILE, 1000)
+    claim_folder(folder, command, RUN_FILES, recognise=lambda _: is_run)
     record_config(folder / CONFIG_FILE, config)
     if not (folder / VERSIONS_FILE).exists():
         write_atomically(folder / VERSIONS_FILE, _to_json(library_versions()).encode())
@@ -88,7 +91,10 @@ def save_weights(path: str | Path, params: Any, metadata: Mapping[str, Any]) -> 
 
 def load_weights(path: str | Path) -> tuple[Any, dict[str, Any]]:
     """Read (params, metadata) from a weights file, or from the one in a run folder. The arrays are NumPy's."""
-    path = Path(path) / WEIGHTS_FILE if os.path.isdir(path) else Path(path)
+    if os.path.isdir(path):
+        read_manifest(path)
+        path = Path(path) / WEIGHTS_FILE
+    path = Path(path)
     try:
         content = path.read_bytes()
     except OSError as error:
@@ -99,7 +105,7 @@ def load_weights(path: str | Path) -> tuple[Any, dict[str, Any]]:
         with np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False) as archive:
             header = json.loads(archive["header"].tobytes())
             if header["format_version"] <= FORMAT_VERSION:
-                return _unpack(header["tree"], archive), header["metadata"]
+                return _unpack(header["tree"], archive), dict(header["metadata"])
     # zipfile reports a damaged flag or method field as a RuntimeError.
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, KeyError, TypeError, ValueError) as error:
         raise InputError(
