@@ -38,7 +38,7 @@ TOWING_TANK = Riser(
     turbulence=0.085,
     gust_cycles=30.0,
     strouhal=0.175,
-    lift=1.26,
+    lift=1.24,
     drag=1.2,
     fluid_damping=2.6,  # With the usual 0.8 so low a mode only stands, where the tank's waves travel.
     wake_noise=0.12,
@@ -61,7 +61,6 @@ DEEPWATER = Riser(
     current_m_s=1.2,
     fs=5.0,
     shear=0.6,
-    turbulence=0.08,
     density_kg_m3=1025.0,
 )
 PRESETS = {"ndp": NDP, "towing-tank": TOWING_TANK, "deepwater": DEEPWATER}
@@ -175,7 +174,9 @@ def random_riser(rng: np.random.Generator) -> Riser:
     stiffness_n = (mass_ratio + 1) * displaced_kg_m * (2 * math.pi * shedding_hz / wavenumber) ** 2
     # The wake's forces grow with the fluid's damping, which keeps amplitudes in the measured range.
     fluid_damping = spread(0.8, 3)
-    force = fluid_damping / Riser.fluid_damping * (strouhal / Riser.strouhal) ** 2
+    force = fluid_damping * (2 * math.pi * strouhal) ** 2
+    # Strong shear on a short riser would leave only its first mode, and any shear lowers the dominant frequency.
+    shear = min(0.9, 0.1 * mode) * rng.uniform(-1, 1) if rng.random() < 0.65 else 0.0
     riser = Riser(
         length_m=length_m,
         diameter_m=diameter_m,
@@ -183,15 +184,15 @@ def random_riser(rng: np.random.Generator) -> Riser:
         bending_n_m2=bending_share * stiffness_n / wavenumber**2,
         tension_n=(1 - bending_share) * stiffness_n,
         current_m_s=current_m_s,
-        fs=shedding_hz * spread(4, 25),
+        fs=shedding_hz * (1 - abs(shear) / 4) * spread(4, 25),
         ends=str(rng.choice(["pinned", "clamped"])),
         damping_ratio=spread(0.001, 0.02),
-        shear=rng.uniform(-0.9, 0.9) if rng.random() < 0.65 else 0.0,
+        shear=shear,
         turbulence=spread(0.03, 0.12),
         gust_cycles=spread(8, 100),
         strouhal=strouhal,
-        lift=force * rng.uniform(0.33, 0.5),
-        drag=force * rng.uniform(0.3, 0.48),
+        lift=min(force * rng.uniform(0.4, 0.6), 2),
+        drag=min(force * rng.uniform(0.35, 0.55), 2),
         fluid_damping=fluid_damping,
         wake_noise=spread(0.05, 0.7),
         sensors=round(spread(8, 64)),

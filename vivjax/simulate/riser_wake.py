@@ -25,9 +25,9 @@ from vivjax.simulate.riser_modes import Modes, shapes_at
 from vivjax.simulate.riser_settings import Riser
 
 EPSILON, COUPLING = 0.3, 12.0  # The usual values of the wake-oscillator model.
-STEPS_PER_CYCLE = 24
+STEPS_PER_CYCLE = 32
 HIGHEST_MODE = 3.5  # In shedding frequencies: above the in-line motion and the third harmonic.
-SLOW = 0.4  # In shedding frequencies: the corner of the high-pass filter on the in-line force.
+SLOW = 0.25  # In shedding frequencies: the corner of the two high-pass stages on the in-line force.
 GUSTS = 6  # The current fluctuates in this many cosines along the span.
 
 
@@ -56,17 +56,17 @@ class State(NamedTuple):
     acceleration: AnyArray
     wake: AnyArray
     wake_rate: AnyArray
-    slow_drag: AnyArray  # [node]
+    slow_drag: AnyArray  # [2, node]: what each high-pass stage takes out.
 
 
-def build_system(riser: Riser, modes: Modes, steps_per_cycle: int = STEPS_PER_CYCLE) -> System:
+def build_system(riser: Riser, modes: Modes) -> System:
     """Modes above `HIGHEST_MODE` only pad the arrays: no force reaches them."""
     omega = modes.frequency_hz / riser.shedding_hz
     kept = omega <= HIGHEST_MODE
     frame = 2 * np.pi * riser.shedding_hz / riser.fs
     fluid_share, tilt = riser.density_kg_m3 * riser.diameter_m**2 / riser.total_mass_kg_m, 2 * np.pi * riser.strouhal
     quickest = max(1, riser.fluid_damping * fluid_share)  # Strong damping acts faster than the shedding.
-    steps = int(np.ceil(frame * quickest * steps_per_cycle / (2 * np.pi)))
+    steps = int(np.ceil(frame * quickest * STEPS_PER_CYCLE / (2 * np.pi)))
     step, nodes = frame / steps, 3 * len(omega) // 2
     span = (np.arange(nodes) + 0.5) / nodes
     shapes = shapes_at(modes, span * riser.length_m) * kept
@@ -99,15 +99,16 @@ def _gust_shapes(span: Float[np.ndarray, " node"]) -> Float[np.ndarray, "gust no
 
 def state_at_rest(wake: Float[np.ndarray, "2 node"], modes: int) -> State:
     modal, nodal = np.zeros((2, modes), np.float32), np.zeros(wake.shape, np.float32)
-    return State(modal, modal, nodal, nodal, wake.astype(np.float32), nodal, nodal[0])
+    return State(modal, modal, nodal, nodal, wake.astype(np.float32), nodal, nodal)
 
 
 def _response(system: System, state: State, speed: Float[Array, " node"]) -> tuple[Float[Array, "2 mode"], Array]:
-    """The modal accelerations, and the quick part of the in-line force."""
+    """The modal accelerations, and the in-line force after each high-pass stage."""
     velocity = state.velocity + system.step / 2 * state.acceleration
     lift, drag = speed * system.wake_force * state.wake
-    quick_drag = speed * drag + system.tilt * lift * velocity[0] - state.slow_drag
-    force = jnp.stack([speed * lift, quick_drag]) - system.fluid_damping * speed * velocity
+    once = speed * drag + system.tilt * lift * velocity[0] - state.slow_drag[0]
+    quick_drag = jnp.stack([once, once - state.slow_drag[1]])
+    force = jnp.stack([speed * lift, quick_drag[1]]) - system.fluid_damping * speed * velocity
     undamped = jnp.matmul(force, system.to_modes, precision="highest") - system.stiffness * state.modal
     return undamped - system.structural_damping * (state.modal_rate + system.step / 2 * undamped), quick_drag
 
