@@ -83,10 +83,11 @@ def test_file_lost_midway_spoils_only_later_windows(tmp_path):
     assert next(each).status.startswith("unreadable")
 
 
-def test_tdms_channels_that_start_apart_are_refused(tmp_path):
+def test_tdms_channels_that_start_apart_are_aligned(tmp_path):
     write_tdms(tmp_path / "a.tdms", lag_s=2)
-    with pytest.raises(InputError, match="2 s apart"):
-        open_record(tmp_path / "a.tdms")
+    (window,) = windows(open_record(tmp_path / "a.tdms"))
+    assert window.notes == ("only 2 to 40 s of the window analysed: samples are missing outside that",)
+    np.testing.assert_allclose(window.samples, np.column_stack([VALUES[50:, :2], VALUES[:-50, 2]]), rtol=1e-14)
 
 
 def test_several_arrays_need_a_choice(tmp_path):

@@ -56,7 +56,7 @@ SAVED = {
 def test_saved_any_way(opened, way):
     record = opened(SAVED[way](table()))
     (window,) = windows(record)
-    assert (record.fs, window.start, window.notes) == (20, "0", ())
+    assert (record.fs, window.start, len(window.notes)) == (20, "0", way == "cut last line")
     assert [channel.name for channel in window.channels] == ["x", "y"]
     np.testing.assert_array_equal(window.samples, VALUES)
     np.testing.assert_array_equal(window.rpm, 12.5)
@@ -145,7 +145,7 @@ def test_number_cut_short_is_no_spike(opened):
         (table().replace(".", ","), "header has 4 names"),
         (table().replace("x,y", "x,x"), "2 columns are named 'x'"),
         (table().replace("x,y", "wind,pitch"), "looks like vibration"),
-        ("\0".join(table()), "not UTF-8"),
+        ("\0\0\0".join(table()), "not text"),
     ],
     ids=range(6),
 )

@@ -12,7 +12,7 @@ from vivjax.modal.cleaner import Cleaner, log_gains
 from vivjax.modal.estimator import Inputs, inputs_of
 from vivjax.modal.graph import Layout, layout_of
 from vivjax.modal.spectrum import BAND_MARGIN, LEAST_CYCLES, ROTOR_HZ, Spectrum, resolvable_band_hz, transform
-from vivjax.records import Window, decimate
+from vivjax.records import Window, decimate, steady_part
 
 Band = tuple[float, float]
 FEWEST_SAMPLES = 256
@@ -60,8 +60,17 @@ def checked_band(source: str, duration_s: float, fs: float, band_hz: Band | None
 
 
 def unless_transient(window: Window) -> Window:
-    """Mark a window that one event fills. The fit assumes a steady load, and would split a free decay's modes."""
+    """The steady part of a window, or a status. The fit assumes a steady load, and would split a free decay's modes."""
     if window.samples is None or len(window.samples) < FEWEST_SAMPLES:
+        return window
+    steady = steady_part(window)
+    if steady.samples is not None and len(steady.samples) < FEWEST_SAMPLES:
+        return replace(steady, samples=None, status="unsteady: the steady part is too short")
+    return _unless_one_event(steady)
+
+
+def _unless_one_event(window: Window) -> Window:
+    if window.samples is None:
         return window
     series = window.samples.T[:, :: max(len(window.samples) // 2048, 1)]
     energy = series[:, : series.shape[1] // 16 * 16].reshape(len(series), 16, -1).var(2)

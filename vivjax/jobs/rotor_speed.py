@@ -12,13 +12,14 @@ from vivjax.modal.rotor import LEAST_TURNS, POINTS, Rotor
 from vivjax.modal.spectrum import ROTOR_HZ, Spectrum, transform
 from vivjax.modal.speed_tracks import WIDE
 from vivjax.records import Window
+from vivjax.records.steadiness import IDLING_RPM
 
 LONGEST_S = 900.0  # The tachometer follows speed in sixteenths of what it is given, so longer windows go in pieces.
 CLOSE_ENOUGH = 0.5  # A log needs no help if its doubt is under this part of the changes that it shows,
 STEADY = 0.002  # or of this part of the speed.
 PLAIN = 2.0  # A log whose orders show by this many standard deviations is not questioned.
 ALIASES = np.array([1, 2, 3, 1 / 2, 1 / 3])  # A rotor's orders also fit these multiples of its speed.
-IDLING_RPM, USUAL_RPM = 2.0, (6.0, 25.0)
+USUAL_RPM = (6.0, 25.0)
 
 
 class Speed(NamedTuple):

@@ -7,6 +7,7 @@ from vivjax.records.record import Record, open_record
 from vivjax.records.scada import Scada, with_scada
 from vivjax.records.scada_file import load_scada
 from vivjax.records.site import Channel, Site, load_site
+from vivjax.records.steadiness import steady_part
 from vivjax.records.windowing import Window, windows
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "open_record",
     "parse_times",
     "read_frame",
+    "steady_part",
     "windows",
     "with_scada",
 ]

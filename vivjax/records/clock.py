@@ -1,6 +1,7 @@
 """Find a record's sample rate and start, and each row's place on an even grid of samples."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -10,10 +11,15 @@ import pandas as pd
 from vivjax.errors import InputError
 from vivjax.records.site import Site
 from vivjax.records.stamps import Stamps, first_usable, in_zone, to_stamps
-from vivjax.records.table import Column, Table
-from vivjax.records.zones import stated_zone
+from vivjax.records.table import Column, Table, Undecided
+from vivjax.records.zones import parse_zone, stated_zone
 
 _RATE_TOLERANCE = 1e-3  # Below the scatter of a frequency from one window.
+_STATED_RATE = re.compile(
+    r"\W*(?:fs|sampl(?:e|ing)[ _]?(?:rate|freq\w*))[ _]*(?:[(\[]?hz[)\]]?)?[\s\":=,;]+(\d{1,9}(?:\.\d+|,\d\d?)?)"
+    r"[\s\",;]*(k?hz|sps)?[\s\",;]*",
+    re.IGNORECASE,
+)
 _UNEVEN = "Resample the record evenly or, if only the stamps are at fault, delete them and give --fs."
 
 
@@ -27,6 +33,8 @@ class Clock:
     rows: np.ndarray | None = None
     slots: np.ndarray | None = None
     origin: pd.Timestamp | None = None  # What `start_s` counts from, where there is a calendar.
+    column: str | None = None  # That of the stamps.
+    hint: str = ""  # A likely cause of gaps and repeats.
 
     def time_of(self, sample: int) -> pd.Timestamp | float:
         seconds = self.start_s + sample / self.fs
@@ -38,38 +46,60 @@ def find_clock(table: Table, time_columns: Sequence[int], fs: float | None, site
 
     def clock_of(values: np.ndarray, column: Column) -> Clock:
         stamps = to_stamps(values, column, day_first=site.day_first)
-        return _from_stamps(in_zone(stamps, site.time_zone or stated_zone(column, table.preamble)), table.fs or fs)
+        stamps = in_zone(stamps, site.time_zone or stated_zone(column, table.preamble))
+        return replace(_from_stamps(stamps, stated or fs), column=column.name or "the index")
 
-    for rate in (fs, table.fs):
+    stated = table.fs or (None if time_columns else _commented_rate(table.preamble))
+    for rate in (fs, stated):
         if rate is not None and not (math.isfinite(rate) and rate > 0):
             raise InputError(f"a sample rate of {rate:g} Hz is impossible. Give a positive one with --fs.")
     if time_columns:
         clock = first_usable(table, time_columns, clock_of)
-    elif rate := table.fs or fs:
+    elif rate := stated or fs:
         clock = Clock(float(rate), 0.0, table.row_count)
     else:
-        raise InputError("the sample rate is unknown, as there is no time column. Give it in Hz with --fs.")
-    for rate, origin in ((table.fs, "its stated rate"), (fs, "--fs")):
+        raise Undecided("the sample rate is unknown, as there is no time column. Give it in Hz with --fs.")
+    for rate, origin in ((stated, "its stated rate"), (fs, "--fs")):
         if rate is not None and abs(rate / clock.fs - 1) > _RATE_TOLERANCE:
             raise InputError(
                 f"the record is timed at {clock.fs:.6g} Hz, but {origin} says {rate:g} Hz. Remove whichever is wrong."
             )
-    if table.start is not None and clock.origin is None:
-        return replace(clock, start_s=0.0, origin=table.start)
-    return clock
+    if isinstance(table.start, pd.Timestamp) and clock.origin is None:
+        zone = parse_zone(site.time_zone or "UTC")
+        start = table.start if table.start.tz else table.start.tz_localize(zone, True, "shift_forward")
+        return replace(clock, start_s=0.0, origin=start.tz_convert("UTC"))
+    return replace(clock, start_s=float(table.start)) if isinstance(table.start, float) and not time_columns else clock
+
+
+def _commented_rate(preamble: Sequence[str]) -> float | None:
+    """The rate in a line such as `# Sample rate: 100 Hz`."""
+    match = next(filter(None, (_STATED_RATE.fullmatch(line) for line in preamble if len(line) < 200)), None)
+    return match and float(match[1].replace(",", ".")) * (1000 if (match[2] or "").lower() == "khz" else 1)
 
 
 def _from_stamps(stamps: Stamps, fs: float | None) -> Clock:
     clock = _even(stamps.seconds) or _coarse(stamps.seconds) or _broken(stamps.seconds)
     if not stamps.unit_known:
         clock = _in_unit_of(clock, fs)
-    return replace(clock, origin=stamps.origin)
+    return replace(clock, origin=stamps.origin, hint="" if clock.slots is None else _summer_time_hint(stamps, clock.fs))
+
+
+def _summer_time_hint(stamps: Stamps, fs: float) -> str:
+    """A lost or doubled hour looks the same as a change of the clocks, so this is for the user to say."""
+    if stamps.origin is None or stamps.is_utc:
+        return ""
+    for row in np.flatnonzero(np.abs(np.abs(np.diff(stamps.seconds) - 1 / fs) - 3600) < 1 / fs)[:10]:
+        time = (stamps.origin + pd.Timedelta(seconds=stamps.seconds[row + 1])).round("s")
+        if time.minute == 0 and time.hour <= 4:
+            jump = f"the clock jumps by an hour to {time:%Y-%m-%d %H:%M}"
+            return f"{jump}: if that is daylight saving, set time_zone in the site file"
+    return ""
 
 
 def _in_unit_of(clock: Clock, fs: float | None) -> Clock:
     """Steps of 1 or more, with no unit, may be seconds, milliseconds or a count: only the rate can tell."""
     if fs is None:
-        raise InputError(
+        raise Undecided(
             f"time advances by {1 / clock.fs:g} a row, in no stated unit. "
             "Give the sample rate with --fs, or name the column time_s or time_ms."
         )
@@ -79,9 +109,11 @@ def _in_unit_of(clock: Clock, fs: float | None) -> Clock:
 
 def _line(rows: np.ndarray, seconds: np.ndarray) -> tuple[float, float]:
     """The step of the least-squares line through the stamps, and their range round it."""
-    rows = rows - rows.mean()
-    step = float(np.sum(rows * (seconds - seconds[0])) / np.sum(rows * rows))
-    return step, float(np.ptp(seconds - step * rows))
+    line = rows - rows.mean()
+    step = float(np.sum(line * (seconds - seconds[0])) / np.sum(line * line))
+    line *= step
+    line -= seconds
+    return step, float(np.ptp(line))
 
 
 def _even(seconds: np.ndarray) -> Clock | None:
@@ -113,7 +145,7 @@ def _coarse(seconds: np.ndarray) -> Clock | None:
 
 def _broken(seconds: np.ndarray) -> Clock:
     """Stamps with gaps, repeats, blanks or rows out of order."""
-    rows = np.flatnonzero(np.isfinite(seconds))
+    rows = np.flatnonzero(np.isfinite(seconds)).astype(np.int32)
     rows = rows[np.argsort(seconds[rows], kind="stable")]
     steps = np.diff(seconds[rows])
     if len(rows) < len(seconds) / 2 or not steps.any():
@@ -123,23 +155,37 @@ def _broken(seconds: np.ndarray) -> Clock:
     usual = np.quantile(steps[steps > 0], 0.5, method="lower")
     far = np.concatenate([[True], steps > 1000 * usual, [True]])
     rows = rows[~(far[:-1] & far[1:])]  # A lone stamp far from all others is a glitch, not the record's start.
+    if len(rows) < 2:
+        raise InputError(f"the time steps are uneven. {_UNEVEN}")
     steps = np.diff(seconds[rows])
-    strides = np.rint(steps / steps[np.abs(steps / usual - 1) < 0.6].mean()).astype(np.int64)
-    # A logger that restarts need not keep its phase, so gaps say nothing about the rate.
-    elapsed = np.concatenate([[0], np.cumsum(steps[strides <= 3])])
-    counted = np.concatenate([[0], np.cumsum(strides[strides <= 3])])
+    typical = steps[(steps > 0.4 * usual) & (steps < 1.6 * usual)].mean()
+    gaps = np.flatnonzero(steps > 3.5 * typical)
+    gaps_s, steps[gaps] = steps[gaps], 0  # A logger that restarts need not keep its phase, so gaps tell no rate.
+    strides = np.rint(steps / typical).astype(np.int8)
+    elapsed = np.concatenate([[0], np.cumsum(steps, out=steps)])
+    del steps  # A day at 200 Hz has 17 million of them.
+    fs = _steady_rate(np.concatenate([np.zeros(1, np.int32), np.cumsum(strides, dtype=np.int32)]), elapsed)
+    lead = int(rows.min())  # Leading rows with no usable stamp still mark where the record starts.
+    slots = np.concatenate([np.array([lead]), strides])
+    slots[gaps + 1] = np.rint(np.minimum(gaps_s * fs, 2.0**40))
+    np.cumsum(slots, out=slots)
+    return Clock(fs, float(seconds[rows[0]]) - lead / fs, int(slots[-1]) + 1, rows, slots)
+
+
+def _steady_rate(counted: np.ndarray, elapsed: np.ndarray) -> float:
     step, scatter = _line(counted, elapsed)
     drift, blocks = elapsed - step * counted, np.arange(0, len(counted), round(2 / _RATE_TOLERANCE))
     if (np.maximum.reduceat(drift, blocks) - np.minimum.reduceat(drift, blocks)).max() > 2 * step:
         raise InputError(f"the time steps are uneven, or the rate changes. {_UNEVEN}")
-    fs = _round_rate(step, scatter, counted[-1])
-    slots = np.concatenate([[0], np.cumsum(np.where(strides <= 3, strides, np.rint(steps * fs).astype(np.int64)))])
-    lead = int(rows.min())  # Leading rows with no usable stamp still mark where the record starts.
-    return Clock(fs, float(seconds[rows[0]]) - lead / fs, int(slots[-1]) + lead + 1, rows, slots + lead)
+    return _round_rate(step, scatter, int(counted[-1]))
 
 
 def _round_rate(step: float, scatter: float, count: int) -> float:
     """The roundest rate that the stamps allow: 30 Hz, not the 29.99998 Hz of stamps cut to milliseconds."""
-    tolerance = scatter / (step * count) + 1e-12
-    rounded = (float(f"{1 / step:.{digits}g}") for digits in range(1, 18))
-    return next(rate for rate in rounded if abs(rate * step - 1) <= tolerance)
+    return roundest(1 / step, scatter / (step * count) + 1e-12)
+
+
+def roundest(value: float, tolerance: float) -> float:
+    """The number with the fewest digits within a relative `tolerance` of `value`."""
+    rounded = (float(f"{value:.{digits}g}") for digits in range(1, 18))
+    return next(each for each in rounded if abs(each / value - 1) <= tolerance)

@@ -9,8 +9,9 @@ import numpy as np
 
 from vivjax.errors import InputError
 from vivjax.records import units
+from vivjax.records.limits import MAX_CHANNELS
 from vivjax.records.site import Channel, Site
-from vivjax.records.table import MAX_CHANNELS, Column, Table, listing
+from vivjax.records.table import Column, Table, Undecided, listing
 
 _TIME = re.compile(
     r"(elapsed|relative|rel|unix|epoch|utc|local|gps|sample)?"
@@ -19,13 +20,16 @@ _TIME = re.compile(
 )
 _UNNAMED = re.compile(r"(unnamed\d*|indexlevel\d+|index|level0)?")
 _COUNTER = re.compile(
-    r"(sample|record|row|scan|frame|line|seq|sequence)s?(no|nr|num|number|id|count)?|id|idx|no|nr|count"
+    r"(sample|record|row|scan|frame|line|seq|sequence)s?(no|nr|num|number|id|count)?|(logger|device|station)?id|idx|no|nr|count"
 )
-_ROTOR = re.compile(r"(rotor|rot)(speed|spd)(rpm)?|(rotor)?(speed)?rpm")
+_ROTOR = re.compile(r"(rotor|rot)(speed|spd)(rpm)?|(rotor)?(speed)?rpm|rotordrehzahl")
 _OPERATING = re.compile(
-    r"rpm|wind(speed|dir|direction)?|pitch(angle)?|(active)?power|pwr|yaw(angle)?|temp(erature)?|counter|index"
-    r"|azimuth|humidity|status|torque|battery|(rotor|rot|generator|gen)(speed|spd)"
+    r"rpm|wind(speed|spd|vel|velocity|dir|direction)?|wspd|wdir|pitch(angle)?|(active|reactive)?power|pwr|yaw(angle)?"
+    r"|(air|amb|p)?temp(erature)?|counter|cnt|index|azimuth|(rel)?humid(ity)?|status|flags?|setpoint|torque|batt(ery)?"
+    r"|(rotor|rot|generator|gen)?(speed|spd)|rain|prcp|(air|baro|atm)pressure"
+    r"|wind(geschwindigkeit|richtung)|(wirk)?leistung|\w*drehzahl|\w*temperatura?|vent|puissance|viento|potencia"
 )
+_OPERATING_NAME = re.compile(r"(ws|wd|rh)\d*m?|nac(elle)?(position|pos|direction|dir|heading|orientation)(deg)?")
 _VIBRATION = re.compile(r"acc(el(eration|erometer)?)?|vib(ration)?|disp(lacement)?|strain|along|a?cross")
 _HEAD_ROWS = 2000
 
@@ -46,13 +50,21 @@ def is_time_name(name: str) -> bool:
 def is_operating(column: Column) -> bool:
     """Whether the label is that of an operating variable or a counter. `yaw_bearing_acc` is neither."""
     key, parts = _key(column.name), words(column.name)
-    if units.quantity_of(column.unit) in ("acceleration", "strain") or any(map(_VIBRATION.fullmatch, parts)):
+    if column.quantity or units.quantity_of(column.unit) in ("acceleration", "strain") or _says_vibration(column):
         return False
     return bool(
         any(map(_OPERATING.fullmatch, [key, *parts]))
-        or any(pattern.fullmatch(key) for pattern in (_UNNAMED, _COUNTER, _ROTOR))
+        or any(pattern.fullmatch(key) for pattern in (_UNNAMED, _COUNTER, _ROTOR, _OPERATING_NAME))
         or units.spell(column.unit) in units.OPERATING
     )
+
+
+def _says_vibration(column: Column) -> bool:
+    return any(map(_VIBRATION.fullmatch, words(column.name)))
+
+
+def quantity_of(column: Column) -> str | None:
+    return units.quantity_of(column.unit) or column.quantity
 
 
 def time_columns(table: Table, site: Site) -> list[int]:
@@ -93,7 +105,7 @@ def rotor_column(columns: Sequence[Column], site: Site, required: bool) -> int |
 
 def several_speeds(candidates: Sequence[Column]) -> InputError:
     names = listing([column.name for column in candidates])
-    return InputError(f"several columns may be the rotor speed ({names}). Name one as [rotor] column in a site file.")
+    return Undecided(f"several columns may be the rotor speed ({names}). Name one as [rotor] column in a site file.")
 
 
 def gear_ratio(columns: Sequence[Column], index: int, site: Site) -> float:
@@ -106,13 +118,16 @@ def channel_columns(columns: Sequence[Column], site: Site, taken: Sequence[int |
     if site.channels:
         channels = _named_channels(columns, site)
     else:
+        free = {i: each for i, each in enumerate(columns) if each.kind == "number" and i not in taken}
+        free = {index: column for index, column in free.items() if not is_operating(column)}
+        measured = {quantity_of(column) for column in free.values()} - {None}
         channels = {
             index: Channel(column.name, unit=column.unit)
-            for index, column in enumerate(columns)
-            if column.kind == "number" and index not in taken and not is_operating(column)
+            for index, column in free.items()
+            if not _is_foreign(column, measured, site.quantity)
         }
     if not channels:
-        raise InputError(
+        raise Undecided(
             f"none of the columns ({listing([column.name for column in columns])}) looks like vibration. "
             "Name the channels in a site file."
         )
@@ -122,6 +137,18 @@ def channel_columns(columns: Sequence[Column], site: Site, taken: Sequence[int |
     if count > 1:
         raise InputError(f"{count} columns are named {name!r}. Give each its own name.")
     return channels
+
+
+def _is_foreign(column: Column, measured: set[str | None], wanted: str | None) -> bool:
+    """Whether its unit sets a column apart from the vibration, as that of a wind speed or a supply voltage does."""
+    quantity = quantity_of(column)
+    if quantity and wanted in measured:
+        return quantity != wanted
+    if _says_vibration(column):
+        return False
+    if quantity == "velocity" and "acceleration" in measured:
+        return not {"vel", "velocity"} & set(words(column.name))
+    return bool(measured) and not quantity and units.spell(column.unit) in units.NO_MOTION
 
 
 def _named_channels(columns: Sequence[Column], site: Site) -> dict[int, Channel]:

@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pandas as pd
 
-from vivjax.records import formats
+from vivjax.records import formats, limits
 from vivjax.records.site import Site
 from vivjax.records.stamps import in_zone, to_stamps
 from vivjax.records.table import Column, naming, source_name
@@ -23,6 +23,7 @@ def read_frame(source: str | os.PathLike[str] | np.ndarray | pd.DataFrame, varia
         return source.copy()
     with naming(source_name(source)):
         table = formats.read_table(source, variable, whole=True)
+        limits.check_unpacked(8 * table.row_count * len(table.columns))
         arrays = table.read(range(len(table.columns)), 0, table.row_count)
     series, units = [], {}
     for position, (column, values) in enumerate(zip(table.columns, arrays, strict=True)):

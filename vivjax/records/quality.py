@@ -13,7 +13,8 @@ _MOST_MISSING = 0.01
 _LONGEST_HOLE = 0.001
 # Coarsely quantised channels repeat values too, but not for so long.
 _STUCK_SHARE, _STUCK_SAMPLES = 0.02, 50
-_SPIKE_SPANS = 5  # In spans of the central 98% of the samples: 26 standard deviations from the mean of Gaussian noise.
+_SPIKE_SPANS = 1.5  # In spans of the central 98% of the samples: 9 standard deviations from the mean of Gaussian noise.
+_LONGEST_SPIKE = 3
 _RAIL_WIDTHS = np.array([5e-3, 1e-6])  # Of the range. A saturated sensor has a little noise, a converter none.
 # A steady sine lingers at its extremes too: 2.4 times as long as just inside them, and up to 4 once it is sampled.
 _RAIL_PILE = 5
@@ -40,13 +41,46 @@ def longest_run(flags: np.ndarray) -> int:
     return int(np.diff(np.flatnonzero(np.concatenate([[True], ~flags, [True]]))).max()) - 1
 
 
+def runs(flags: np.ndarray) -> np.ndarray:
+    """Start and stop of each run of true values: [run, 2]."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+
+
 def can_fill(missing: np.ndarray) -> bool:
-    count = len(missing)
-    return missing.sum() <= max(1, _MOST_MISSING * count) and longest_run(missing) <= max(2, _LONGEST_HOLE * count)
+    return missing.sum() <= max(1, _MOST_MISSING * len(missing)) and longest_run(missing) <= _longest_hole(len(missing))
+
+
+def _longest_hole(count: int) -> float:
+    return max(_LONGEST_SPIKE, _LONGEST_HOLE * count)
+
+
+def without_ragged_ends(missing: np.ndarray, share: float) -> slice:
+    """The samples of `missing` [channel, time] to keep, so that no channel is lost to a hole in the outer `share`."""
+    count = missing.shape[1]
+    first, stop = 0, count
+    for flags in missing[missing.any(axis=1)]:
+        holes = runs(flags)
+        holes = holes[holes[:, 1] - holes[:, 0] > _longest_hole((1 - 2 * share) * count)]
+        start = max(holes[holes[:, 1] <= share * count, 1], default=0)
+        end = min(holes[holes[:, 0] >= (1 - share) * count, 0], default=count)
+        if not can_fill(flags) and can_fill(flags[start:end]):
+            first, stop = max(first, int(start)), min(stop, int(end))
+    return slice(first, stop)
 
 
 def fill(series: np.ndarray, missing: np.ndarray) -> None:
     series[missing] = np.interp(np.flatnonzero(missing), np.flatnonzero(~missing), series[~missing])
+
+
+def bridge(series: np.ndarray) -> np.ndarray:
+    """Interpolate over blanks, sentinels and spikes in place, and return where they were."""
+    blank_sentinels(series[None])
+    missing = np.isnan(series)
+    if not missing.all():
+        fill(series, missing)
+        if (spikes := _spikes(series)) is not None:
+            fill(series, missing := missing | spikes)
+    return missing
 
 
 def check_channels(values: np.ndarray, names: Sequence[str], lost: np.ndarray) -> tuple[list[int], list[str]]:
@@ -86,19 +120,26 @@ def _repair(series: np.ndarray, lost: np.ndarray, repairs: list[str]) -> str | N
             repairs.append(counted(own, "missing sample"))
     spikes = _spikes(series)
     if spikes is not None:
+        if not can_fill(spikes):
+            return f"{spikes.sum()} samples lie far outside the others, up to {longest_run(spikes)} in a row"
         fill(series, spikes)
         repairs.append(counted(spikes.sum(), "spike"))
     return None
 
 
 def _spikes(series: np.ndarray) -> np.ndarray | None:
-    """Single samples far beyond all the rest. A real shock rings, so its neighbours are large too."""
+    """A few samples, or one repeated value, far beyond all the rest. A real shock rings on, so it is none."""
     if np.ptp(series) <= 10 * series.std():
         return None
     low, high = np.quantile(series, [0.01, 0.99])
     excess = np.maximum(series - high, low - series)
-    calm = np.concatenate([[True], excess <= high - low, [True]])
-    spikes = (excess > _SPIKE_SPANS * (high - low)) & calm[:-2] & calm[2:]
+    if not (far := excess > _SPIKE_SPANS * (high - low)).any():
+        return None
+    spikes, large = np.zeros(len(series), bool), excess > high - low
+    for start, stop in runs(large):
+        count = stop - start
+        is_alone = count <= _LONGEST_SPIKE and large[max(start - count - 1, 0) : stop + count + 1].sum() == count
+        spikes[start:stop] = far[start:stop].all() and (is_alone or np.ptp(series[start:stop]) == 0)
     return spikes if spikes.any() else None
 
 

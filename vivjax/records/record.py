@@ -10,6 +10,7 @@ import pandas as pd
 from vivjax.errors import InputError
 from vivjax.records import columns, formats, units
 from vivjax.records.clock import Clock, find_clock
+from vivjax.records.own_clocks import with_own_clocks, with_sparse_channels
 from vivjax.records.quality import blank_sentinels
 from vivjax.records.site import Channel, Site
 from vivjax.records.table import Table, naming, source_name
@@ -43,6 +44,28 @@ class Record:
     _indices: Sequence[int] = field(repr=False)  # The channels' columns, then the rotor's, then the yaw's.
     _factors: np.ndarray = field(repr=False)
     yaw_column: str | None = None
+
+    @property
+    def time_column(self) -> str | None:
+        """The column that gave the rate and the start, if one did."""
+        return self._clock.column
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What reading did to the whole record, such as resampling a channel."""
+        return self._table.notes
+
+    @property
+    def gaps(self) -> np.ndarray:
+        """The first sample of each run of missing rows, and the sample after it: [gap, 2]."""
+        slots = np.empty(0, int) if self._clock.slots is None else self._clock.slots
+        before = np.flatnonzero(np.diff(slots) > 1)
+        return np.column_stack([slots[before] + 1, slots[before + 1]])
+
+    @property
+    def gap_hint(self) -> str:
+        """A likely cause of gaps and repeated times, if one is known."""
+        return self._clock.hint
 
     @property
     def factors(self) -> np.ndarray:
@@ -136,9 +159,9 @@ def open_record(
 ) -> Record:
     """Open a file, an array [time, channel] or a DataFrame.
 
-    `fs` is the sample rate in Hz, for a source that states none. `variable` chooses the array of an NPZ or MAT
-    file, or the group of a TDMS file. With `require_rotor=False` the source may lack the site's rotor and yaw
-    columns, as when those are columns of a SCADA file.
+    `fs` is the sample rate in Hz, for a source that states none. `variable` chooses among a file's arrays, groups,
+    sheets or channels. With `require_rotor=False` the source may lack the site's rotor and yaw columns, as when those
+    are columns of a SCADA file.
     """
     name = source_name(source)
     with naming(name):
@@ -149,10 +172,15 @@ def open_record(
 
 
 def _interpret(name: str, table: Table, site: Site, fs: float | None, require_rotor: bool) -> Record:
-    time = columns.time_columns(table, site)
+    table = with_own_clocks(table, site)
+    time = [] if table.for_channels else columns.time_columns(table, site)
     rotor = columns.rotor_column(table.columns, site, require_rotor)
     yaw = yaw_column(table.columns, site, require_rotor)
     channels = columns.channel_columns(table.columns, site, [*time, rotor, yaw])
+    table = table.for_channels(list(channels)) if table.for_channels else table
+    clock = find_clock(table, time, fs, site)
+    if slower := with_sparse_channels(table, clock, list(channels)):
+        table, clock = slower, find_clock(slower, [], None, site)
     factors = [channel.scale * units.si_factor(channel.unit) for channel in channels.values()]
     indices = list(channels)
     if rotor is not None:
@@ -162,7 +190,7 @@ def _interpret(name: str, table: Table, site: Site, fs: float | None, require_ro
     if yaw is not None:
         indices.append(yaw)
         factors.append(units.degree_factor(table.columns[yaw].name, table.columns[yaw].unit))
-    measured = {units.quantity_of(channel.unit) for channel in channels.values()}
+    measured = {units.quantity_of(channel.unit) or table.columns[i].quantity for i, channel in channels.items()}
     unused = [column.name for index, column in enumerate(table.columns) if index not in indices and index not in time]
     return Record(
         source=name,
@@ -171,7 +199,7 @@ def _interpret(name: str, table: Table, site: Site, fs: float | None, require_ro
         rotor_column=None if rotor is None else table.columns[rotor].name,
         ignored=(*filter(None, unused), *table.left_out),
         _table=table,
-        _clock=find_clock(table, time, fs, site),
+        _clock=clock,
         _indices=indices,
         _factors=np.array(factors),
         yaw_column=None if yaw is None else table.columns[yaw].name,

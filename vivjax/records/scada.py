@@ -81,12 +81,12 @@ def _with_speed(window: Window, scada: Scada) -> Window:
 
 
 def _start_s(window: Window, scada: Scada) -> float:
-    """The window's start on the axis of `scada.middle_s`."""
+    """The time of the window's first sample, on the axis of `scada.middle_s`."""
     has_clock = window.start.endswith("Z")
     if has_clock and scada.origin is not None:
-        return float((pd.Timestamp(window.start) - scada.origin).total_seconds())
+        return float((pd.Timestamp(window.start) - scada.origin).total_seconds()) + window.offset_s
     if not has_clock and scada.origin is None:
-        return float(window.start)
+        return float(window.start) + window.offset_s
     dated, plain = (window.source, scada.source) if has_clock else (scada.source, window.source)
     raise InputError(
         f"{scada.source}: it cannot be aligned with the record, as {dated} has dates and {plain} only seconds. "

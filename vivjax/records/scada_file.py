@@ -24,7 +24,11 @@ def load_scada(source: str | os.PathLike[str] | pd.DataFrame, site: Site | None 
     """Read the rotor speed and the yaw, logged at any rate from every sample to 10-minute statistics."""
     name = source_name(source)
     with naming(name):
-        return _interpret(name, formats.read_table(source, None), site or Site())
+        try:
+            table = formats.read_table(source, site.scada_variable if site else None)
+        except InputError as error:
+            raise InputError(str(error).replace("--variable", "[rotor] scada_variable in the site file")) from error
+        return _interpret(name, table, site or Site())
 
 
 def _interpret(name: str, table: Table, site: Site) -> Scada:

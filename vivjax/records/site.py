@@ -11,14 +11,16 @@ from typing import Any
 
 from vivjax.errors import InputError
 from vivjax.records import units
+from vivjax.records.characters import open_text
 from vivjax.records.table import naming
 from vivjax.records.zones import parse_zone
 
 STAMP_SHARES = {"start": 0.0, "middle": 0.5, "end": 1.0}  # How far through its interval a SCADA stamp is.
 _TOP_KEYS = ("name", "band_hz", "quantity", "time_zone", "day_first", "rotor", "channels")
-_SCADA_KEYS = ("std_column", "scada_stamp", "scada_time_zone", "scada_offset_s")
+_SCADA_KEYS = ("std_column", "scada_variable", "scada_stamp", "scada_time_zone", "scada_offset_s")
 _ROTOR_KEYS = ("column", "blades", "gear_ratio", "yaw_column", *_SCADA_KEYS)
 _CHANNEL_KEYS = ("height_m", "direction", "unit", "scale", "position_m", "heading_deg", "turns_with_nacelle")
+_MOST_CHARACTERS = 1 << 20
 _USUAL_HEADINGS_DEG = {"x": 0.0, "y": 270.0}  # North and west, so that z points up.
 
 
@@ -62,16 +64,23 @@ class Site:
     yaw_column: str | None = None
     time_zone: str | None = None  # Of dates that state none. None is UTC.
     day_first: bool | None = None  # Of dates such as 01/02/2024. None leaves it to the rows.
+    scada_variable: str | None = None  # The sheet, group or array of the SCADA file.
 
 
 def load_site(path: str | os.PathLike[str]) -> Site:
     """Read a site file (TOML), refusing any key or value that would have no effect."""
     with naming(os.fspath(path)):
         try:
-            document = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            with open_text(Path(path)) as file:
+                text = file.read(_MOST_CHARACTERS)
+            if len(text) == _MOST_CHARACTERS:
+                raise InputError(
+                    f"it is over the limit of {_MOST_CHARACTERS} characters. Check that it is a site file."
+                )
+            document = tomllib.loads(text)
+        except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
             raise InputError(
-                f"not valid TOML ({error}). Save it as UTF-8, with text in quotes and decimal points."
+                f'not valid TOML ({error}). Write text in straight quotes ("), and numbers with decimal points.'
             ) from error
         return _site(document)
 
@@ -102,6 +111,7 @@ def _site(document: dict[str, Any]) -> Site:
         yaw_column=_text(rotor.get("yaw_column"), "[rotor] yaw_column"),
         time_zone=_zone(top.get("time_zone"), "time_zone"),
         day_first=_flag(top.get("day_first"), "day_first"),
+        scada_variable=_text(rotor.get("scada_variable"), "[rotor] scada_variable"),
     )
 
 

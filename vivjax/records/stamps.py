@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from vivjax.errors import InputError
-from vivjax.records import units
+from vivjax.records import limits, units
 from vivjax.records.columns import words
-from vivjax.records.table import Column, Table
+from vivjax.records.table import Column, Table, Undecided
 from vivjax.records.zones import in_utc, parse_zone
 
 _Result = TypeVar("_Result")
@@ -35,6 +35,7 @@ class Stamps:
 
 def first_usable(table: Table, indices: Sequence[int], use: Callable[[np.ndarray, Column], _Result]) -> _Result:
     """What `use` makes of the first time column that it accepts. A date and a time of day count as one column."""
+    limits.check_stamps(table.row_count)
     values = table.read(indices, 0, table.row_count)
     options = [(array, table.columns[index]) for array, index in zip(values, indices, strict=True)]
     if len(values) > 1 and all(array.dtype.kind in "OU" for array in values[:2]):
@@ -46,8 +47,8 @@ def first_usable(table: Table, indices: Sequence[int], use: Callable[[np.ndarray
         try:
             return use(array, column)
         except InputError as error:
-            errors.append(f"in column {column.name!r}, {error}")
-    raise InputError(errors[0])
+            errors.append(type(error)(f"in column {column.name!r}, {error}"))
+    raise errors[0]
 
 
 def to_stamps(values: np.ndarray, column: Column, slow: bool = False, day_first: bool | None = None) -> Stamps:
@@ -61,7 +62,13 @@ def in_zone(stamps: Stamps, zone: str | None) -> Stamps:
     """Take dates that state no zone of their own for readings of a clock in `zone`."""
     if not zone or stamps.origin is None or stamps.is_utc:
         return stamps
-    return Stamps(in_utc(stamps.seconds, stamps.origin, parse_zone(zone)), stamps.origin, is_utc=True)
+    seconds = in_utc(stamps.seconds, stamps.origin, parse_zone(zone))
+    if np.isnan(seconds).all() and not np.isnan(stamps.seconds).all():
+        raise Undecided(
+            f"all times lie in an hour that {zone} repeats or skips when its clocks change. "
+            'For this file, set time_zone in the site file to a fixed offset such as "UTC+01:00".'
+        )
+    return Stamps(seconds, stamps.origin, is_utc=True)
 
 
 def _from_any(values: np.ndarray, column: Column, slow: bool, day_first: bool | None) -> Stamps:
@@ -71,6 +78,8 @@ def _from_any(values: np.ndarray, column: Column, slow: bool, day_first: bool | 
         return Stamps(values / np.timedelta64(1, "s"))
     if values.dtype.kind == "M":
         return _from_dates(values)
+    if values.dtype.kind == "S":
+        values = values.astype(str)
     return _from_text(pd.Series(values, dtype="string").str.strip(), column, slow, day_first)
 
 
@@ -140,7 +149,7 @@ def _parse_dates(text: pd.Series, example: str, day_first: bool | None) -> pd.Se
     ranks = [(dates.isna().sum(), dates.max() - dates.min()) for dates in readings]
     best = [dates for dates, rank in zip(readings, ranks, strict=True) if rank == min(ranks)]
     if not best[0].equals(best[-1]):
-        raise InputError(
+        raise Undecided(
             f"the date in {example!r} may have the day or the month first. "
             "Set day_first = true or false in the site file, or write dates as 2024-01-31."
         )

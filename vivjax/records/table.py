@@ -1,5 +1,6 @@
 """What every format's reader returns: labelled columns, not yet told apart into time, channels and the rest."""
 
+import fnmatch
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,10 +13,13 @@ import pandas as pd
 from vivjax.errors import InputError
 from vivjax.records.units import split_unit
 
-MAX_CHANNELS = 1024
 SMALL_FILE_VALUES = 1_000_000  # Up to here one read of the whole file is faster than pieces, and holds no file open.
 
 Kind = Literal["number", "time", "text"]
+
+
+class Undecided(InputError):
+    """The file is sound, but leaves open something that an option or the site file must settle."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,7 @@ class Column:
     kind: Kind = "number"
     unit: str | None = None  # "UTC" for times that a reader converted from their own zone.
     label: str = field(default="", compare=False)  # The name as the file spells it, where that holds the unit too.
+    quantity: str | None = None  # Where the format says what is measured, whatever the unit.
 
     @classmethod
     def labelled(cls, label: str, kind: Kind = "number", unit: str | None = None) -> "Column":
@@ -40,9 +45,12 @@ class Table:
     row_count: int
     read: Callable[[Sequence[int], int, int], list[np.ndarray]]
     fs: float | None = None  # As the file states it, apart from any time column.
-    start: pd.Timestamp | None = None
+    start: pd.Timestamp | float | None = None  # A date with no zone is in the site's.
     left_out: tuple[str, ...] = ()  # What the file holds besides, for instance at another rate.
     preamble: tuple[str, ...] = ()  # A text file's lines above the data.
+    notes: tuple[str, ...] = ()  # What reading did to the samples.
+    # Where columns have their own rates or starts: the same columns, on the grid that suits the channels given.
+    for_channels: "Callable[[Sequence[int]], Table] | None" = None
 
 
 def in_memory(columns: Sequence[Column], arrays: Sequence[np.ndarray]) -> Table:
@@ -66,6 +74,24 @@ def listing(names: Sequence[str], most: int = 20) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
+def chosen_names(names: Sequence[str], variable: str) -> list[str]:
+    """What `--variable` means: a name, a group, a pattern, or a list of these. Empty if any of them fits nothing."""
+
+    def meant(wanted: str) -> list[str]:
+        folded = wanted.strip().strip("/").casefold()
+        tests = (
+            lambda name: name == folded,
+            lambda name: name.startswith((f"{folded}/", f"{folded}.")),
+            lambda name: name.endswith((f"/{folded}", f".{folded}")),
+            lambda name: fnmatch.fnmatchcase(name, folded),
+        )
+        found = ([name for name in names if test(name.casefold())] for test in tests)
+        return [wanted] if wanted in names else next(filter(None, found), [])
+
+    parts = [meant(variable)] if meant(variable) else [meant(part) for part in variable.split(",")]
+    return list(dict.fromkeys(name for part in parts for name in part)) if all(parts) else []
+
+
 def source_name(source: object) -> str:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else f"<{type(source).__name__}>"
 
@@ -76,6 +102,6 @@ def naming(source: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{source}: {error}") from error.__cause__
+        raise type(error)(f"{source}: {error}") from error.__cause__
     except OSError as error:
         raise InputError(f"{source}: {error.strerror or error}. Check the path and its permissions.") from error

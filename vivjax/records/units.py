@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from functools import lru_cache
 
 from vivjax.errors import InputError
 
@@ -24,22 +25,37 @@ RPM = (
     | {"rad/s": 30 / math.pi, "deg/s": 1 / 6, "°/s": 1 / 6}
 )
 OPERATING = {"rpm", "1/min", "deg", "rad", "°", "degc", "°c", "c", "k", "w", "kw", "mw", "%", "hpa", "mbar", "rn"}
-_OTHERS = {"-", "v", "mv", "n", "kn", "pa", "counts", "ts", "utc"}
+OPERATING |= {"degf", "°f", "bar", "kwh", "kvar", "km/h", "mph", "knots"}
+NO_MOTION = {"v", "mv", "a", "ma", "n", "kn", "knm", "pa", "kpa", "mpa", "hz"}  # Unless a sensor's raw signal.
+_OTHERS = {"-", "counts", "ts", "utc", *NO_MOTION}
 _SPELLINGS = (
     (r"[\s^*·()\[\]]", ""),
     ("μ", "u"),
     ("ε", "e"),
-    ("^milli(?=s|g)", "m"),
-    ("^micro(?=sec|g)", "u"),
+    ("met(re|er)s?", "m"),
+    ("inch(es)?", "in"),
+    ("(?<=m)per(?=s)", "/"),
+    ("^g'?s$", "g"),
+    ("^volts?$", "v"),
+    ("^deg(rees?)?_?", "deg"),
+    ("^(deg)?cel[sc]ius$", "degc"),
+    ("bars$", "bar"),
+    ("^milli(?=s|g|m|b)", "m"),
+    ("^micro(?=sec|g|m)", "u"),
     ("^nano", "n"),
     ("sec(ond)?s?", "s"),
     ("(/s/s|(?<=m)s[-\u2212]2)$", "/s2"),
+    ("(?<=m)s[-\u2212]1$", "/s"),
     ("^minutes?$", "min"),
     ("^(hours?|hr)$", "h"),
     ("^days?$", "d"),
 )
+_UNIT_ENDING = re.compile(
+    r"[ _](?:(?P<length>[cmuµμ]?m)(?:[_/]|_per_|p)s(?:2|²|\^2)|(?P<short>m?m)s2)$|(?: in | / )(?P<plain>m?g)$"
+)
 
 
+@lru_cache(maxsize=1024)
 def spell(unit: str | None) -> str:
     """The spelling used in this module's tables: `[m/s²]` and `M/sec^2` are both `m/s2`."""
     if not unit:
@@ -83,6 +99,13 @@ def is_unit(text: str) -> bool:
 
 
 def split_unit(label: str) -> tuple[str, str | None]:
-    """Part `top x [mm/s2]` into name and unit. Brackets that hold no unit stay in the name."""
+    """Part `top x [mm/s2]` into name and unit. Brackets that hold no unit stay in the name.
+
+    With no brackets, only a unit that can be nothing else counts, and it stays in the name: `top_mm_s2`, not `top_g`.
+    """
     match = re.fullmatch(r"(.+?)[\s_]*[(\[]([^()\[\]]+)[)\]]", label.strip())
-    return (match[1], match[2].strip()) if match and is_unit(match[2]) else (label.strip(), None)
+    if match and is_unit(match[2]):
+        return match[1], match[2].strip()
+    if ending := _UNIT_ENDING.search(label.strip()):
+        return label.strip(), ending["plain"] or f"{ending['length'] or ending['short']}/s2"
+    return label.strip(), None

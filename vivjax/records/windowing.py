@@ -16,6 +16,9 @@ from vivjax.records.yaw import mean_heading_deg
 
 _FEWEST_SAMPLES = 16
 _SLACK_SAMPLES = 2  # Loggers differ on whether a file includes its end points.
+_MOST_TRIMMED = (
+    0.1  # Of a window, at either end. Its intervals widen by a twentieth, which beats losing it or a channel.
+)
 MOST_MISSING_RPM = 0.1  # Rotor speed changes slowly, so it bears more interpolation than vibration does.
 
 
@@ -31,6 +34,19 @@ class Window:
     notes: tuple[str, ...] = ()
     rpm_doubt: float = 0.0  # Standard deviation, in rpm, of the speed changes that `rpm` does not follow.
     yaw_deg: float = math.nan  # The nacelle's mean compass heading; NaN if unknown.
+    offset_s: float = 0.0  # From `start` to the first of `samples`, where only a part of the window is kept.
+
+    def part(self, first: int, stop: int, cause: str) -> "Window":
+        """The window with only these of its samples, and a note that says why."""
+        assert self.samples is not None
+        begin_s, end_s = (self.offset_s + sample / self.fs for sample in (first, stop))
+        return replace(
+            self,
+            samples=self.samples[first:stop],
+            rpm=None if self.rpm is None else self.rpm[first:stop],
+            offset_s=begin_s,
+            notes=(*self.notes, f"only {begin_s:g} to {end_s:g} s of the window analysed: {cause}"),
+        )
 
 
 def windows(record: Record, window_s: float = 600.0) -> Iterator[Window]:
@@ -54,8 +70,8 @@ def _cut(record: Record, size: int) -> Iterator[Window]:
         empty = (record.next_present(start) - start) // size * size
         length = empty or min(size, left)
         if empty:
-            yield replace(blank, status=f"no data for {empty / record.fs:g} s")
-        elif start and length < size - _SLACK_SAMPLES:
+            yield replace(blank, status=_hinted(f"no data for {empty / record.fs:g} s", record))
+        elif start and length < min(size - _SLACK_SAMPLES, (1 - _MOST_TRIMMED) * size):
             yield replace(blank, status=f"not analysed: the last {left / record.fs:g} s are less than a window")
         elif length < _FEWEST_SAMPLES:
             yield replace(blank, status=f"too short: {counted(length, 'sample')}")
@@ -64,8 +80,14 @@ def _cut(record: Record, size: int) -> Iterator[Window]:
             if 0 < (spare := left - length) <= _SLACK_SAMPLES:
                 window = replace(window, notes=(*window.notes, f"{counted(spare, 'sample')} at the end left out"))
                 length = left
+            if start and length < size - _SLACK_SAMPLES:
+                window = replace(window, notes=(*window.notes, f"the record ends after {left / record.fs:g} s of it"))
             yield window
         start += length
+
+
+def _hinted(status: str, record: Record) -> str:
+    return f"{status} ({record.gap_hint})" if record.gap_hint else status
 
 
 def time_label(time: pd.Timestamp | float) -> str:
@@ -79,18 +101,22 @@ def _read(record: Record, blank: Window, start: int, stop: int) -> Window:
         stretch = record.stretch(start, stop)
     except InputError as error:
         return replace(blank, status=f"unreadable: {error}")
-    blank = replace(blank, yaw_deg=mean_heading_deg(stretch.yaw_deg))
-    values = stretch.samples.T
-    lost = np.isnan(values).all(axis=0)
+    blank = replace(blank, yaw_deg=mean_heading_deg(stretch.yaw_deg), notes=record.notes)
+    window = replace(blank, samples=stretch.samples, rpm=stretch.rpm)
+    missing = np.isnan(stretch.samples.T)
+    part = quality.without_ragged_ends(missing, _MOST_TRIMMED)
+    if part != slice(0, stop - start):
+        window = window.part(part.start, part.stop, "samples are missing outside that")
+    values, lost = stretch.samples.T[:, part], missing[:, part].all(axis=0)
     if lost.any() and not quality.can_fill(lost):
-        return replace(blank, status=_gap_status(stretch, lost, record.fs))
+        return replace(blank, status=_hinted(_gap_status(stretch, lost, record.fs), record))
     kept, channel_notes = quality.check_channels(values, [channel.name for channel in record.channels], lost)
-    rpm, rpm_notes = _checked_rpm(stretch.rpm, lost)
-    notes = (*_time_notes(stretch, lost), *channel_notes, *rpm_notes)
+    rpm, rpm_notes = _checked_rpm(window.rpm, lost)
+    notes = (*window.notes, *_time_notes(stretch, lost), *channel_notes, *rpm_notes)
     if not kept:
         return replace(blank, status="no usable channel", notes=notes)
     samples = (values if len(kept) == len(values) else values[kept]).T
-    return replace(blank, samples=samples, channels=tuple(record.channels[i] for i in kept), rpm=rpm, notes=notes)
+    return replace(window, samples=samples, channels=tuple(record.channels[i] for i in kept), rpm=rpm, notes=notes)
 
 
 def _gap_status(stretch: Stretch, lost: np.ndarray, fs: float) -> str:

@@ -39,7 +39,7 @@ def parse_zone(name: str) -> tzinfo:
 def in_utc(seconds: np.ndarray, origin: pd.Timestamp, zone: tzinfo) -> np.ndarray:
     """The true seconds from `origin`, where `origin + seconds` are readings of a clock in `zone`.
 
-    The hour that autumn repeats is told apart by the order of the rows. Where that fails it is NaN.
+    The hour that autumn repeats is told apart by the order of the rows, or by the rows next to it. Else it is NaN.
     """
     # Clocks change on a quarter of an hour, so one look-up serves each run of rows within a quarter.
     quarter = np.floor((seconds + origin.timestamp()) / 900)
@@ -51,7 +51,18 @@ def in_utc(seconds: np.ndarray, origin: pd.Timestamp, zone: tzinfo) -> np.ndarra
     try:
         zoned = local.tz_localize(zone, ambiguous="infer", nonexistent="NaT")
     except Exception:  # Its type depends on the version of pandas.
-        zoned = local.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
+        zoned = _by_neighbours(local, zone)
     seconds = seconds.copy()
     seconds[known] += (zoned.tz_convert(None) - local).total_seconds().to_numpy()[np.cumsum(first) - 1]
     return seconds
+
+
+def _by_neighbours(local: pd.DatetimeIndex, zone: tzinfo) -> pd.DatetimeIndex:
+    """Rows that end in the repeated hour have its first pass, and rows that start in it have its second."""
+    passes = [
+        local.tz_localize(zone, ambiguous=np.full(len(local), first), nonexistent="NaT") for first in (True, False)
+    ]
+    spans = [each.max() - each.min() for each in passes]
+    if local.is_monotonic_increasing and spans[0] != spans[1]:
+        return passes[spans[1] < spans[0]]
+    return local.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")

@@ -1,25 +1,18 @@
 """Work out from its first lines how a text table is laid out."""
 
-import csv
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Container, Iterable
+from collections.abc import Container
 from dataclasses import dataclass
 
 from vivjax.errors import InputError
 from vivjax.records import units
 from vivjax.records.columns import is_time_name
+from vivjax.records.formats.cells import SPACES, decimal_mark, is_blank, is_data, is_numeric, is_value, split
 from vivjax.records.table import Column, default_names
 
-SPACES = " "
 _DELIMITERS = ("\t", ";", "|", ",", SPACES)
 _PROBE_ROWS = 12
-_NUMBER = re.compile(r"[-+(\u2212]?(\d+([.,'\u00a0\u202f]\d+)*[.,]?|[.,]\d+)([eEdD][-+\u2212]?\d+)?[-)]?")
-_BLANK = re.compile(r"|[-+]?(nan|inf|infinity)|#?n/?a|#[\w/]+[!?]|null|none|-+", re.IGNORECASE)
-_STAMP = re.compile(r"(.{6,20}[ T])?\d\d?:\d\d(:\d\d([.,:]\d+)?)?( ?[-+\w:]{1,6})?|\d+([-/])\w+\5\d+|\d+\.\d+\.\d{4}")
-_NUMERALS = str.maketrans("\u2212d", "-e", "' ")  # Fortran writes exponents with D.
-_GROUPED = {".": r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", ",": r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"}
 
 
 @dataclass(frozen=True)
@@ -31,47 +24,6 @@ class Layout:
     worded: frozenset[int]  # Columns of words, such as a file name or a status.
 
 
-def split(line: str, delimiter: str) -> list[str]:
-    if delimiter == SPACES and '"' not in line:
-        return line.split()
-    cells = (
-        next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) if '"' in line else line.split(delimiter)
-    )
-    return [cell.strip() for cell in cells]
-
-
-def is_value(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell) or _STAMP.fullmatch(cell))
-
-
-def is_blank(cell: str) -> bool:
-    return bool(_BLANK.fullmatch(cell))
-
-
-def is_data(cells: list[str], worded: Container[int] = ()) -> bool:
-    """Whether a row is measurements, if only missing ones, and not a title, a comment or a row of separators.
-
-    `worded` are the columns that hold words in every row.
-    """
-    filled = [cell for position, cell in enumerate(cells) if cell and position not in worded]
-    if not filled or (filled[0].startswith(("#", "%", "//")) and not _BLANK.fullmatch(filled[0])):
-        return False
-    return 2 * sum(is_value(cell) or bool(_BLANK.fullmatch(cell)) for cell in filled) >= len(filled)
-
-
-def to_number(cell: str, decimal: str) -> float:
-    """A cell's value, or NaN."""
-    cell = unicodedata.normalize("NFKC", cell).lower().translate(_NUMERALS)
-    if cell.endswith(("-", ")")):  # Spreadsheets' accounting formats
-        cell = "-" + cell.strip("(-)")
-    if re.fullmatch(_GROUPED[decimal], cell):
-        cell = cell.replace("," if decimal == "." else ".", "")
-    try:
-        return float(cell.replace(",", "."))
-    except ValueError:
-        return float("nan")
-
-
 def find_layout(lines: list[str]) -> Layout:
     probe = [line for line in lines if re.match(r"[^#%]*\d", line)][-_PROBE_ROWS:]
     delimiter = _delimiter(probe)
@@ -80,20 +32,20 @@ def find_layout(lines: list[str]) -> Layout:
     if not rows:
         raise InputError(
             "it is empty, or has no rows of numbers near its start. "
-            "Give CSV or plain text with a column for each channel, Parquet, NPY, NPZ, MAT or TDMS."
+            "Give a table with a column for each channel, or a file whose suffix names its format."
         )
     width = Counter(map(len, rows)).most_common(1)[0][0]
     rows = [row for row in rows if len(row) == width]
-    numeric = [_is_numeric(cells) for cells in zip(*rows, strict=True)]
+    numeric = [is_numeric(cells) for cells in zip(*rows, strict=True)]
     used = max(len(_trimmed(row)) for row in rows)
     worded = frozenset(i for i in range(width) if not numeric[i] and not any(is_value(row[i]) for row in rows))
     first = _first_data_line(lines, delimiter, numeric[:used], worded)
     labels, stated = _header([_header_cells(line, delimiter) for line in lines[:first]], used, width, delimiter)
     columns = [
-        Column.labelled(label, "number" if is_numeric else "text", unit.strip("()[] ") or None)
-        for label, unit, is_numeric in zip(labels, stated, numeric, strict=True)
+        Column.labelled(label, "number" if is_number else "text", unit.strip("()[] ") or None)
+        for label, unit, is_number in zip(labels, stated, numeric, strict=True)
     ]
-    decimal = _decimal([cell for row in rows for cell in row if _NUMBER.fullmatch(cell)])
+    decimal = decimal_mark(cell for row in rows for cell in row)
     return Layout(delimiter, decimal, first, columns, worded)
 
 
@@ -103,25 +55,12 @@ def _delimiter(probe: list[str]) -> str:
         return ";"  # One column with decimal commas: integers have no leading zeros.
 
     def score(delimiter: str) -> tuple[float, bool]:
-        cells = [cell for line in probe for cell in split(line, delimiter) if not _BLANK.fullmatch(cell)]
+        cells = [cell for line in probe for cell in split(line, delimiter) if not is_blank(cell)]
         splits = 2 * sum(delimiter in line.strip(" ") for line in probe) > len(probe)
         return sum(map(is_value, cells)) / max(len(cells), 1) * (1 if splits else 0.4), splits
 
     present = [delimiter for delimiter in _DELIMITERS if any(delimiter in line for line in probe)]
     return max([*present, ";"], key=score)
-
-
-def _is_numeric(cells: Iterable[str]) -> bool:
-    filled = [cell for cell in cells if not _BLANK.fullmatch(cell)]
-    numbers = sum(bool(_NUMBER.fullmatch(cell)) and not _STAMP.fullmatch(cell) for cell in filled)
-    return 2 * numbers >= len(filled)
-
-
-def _decimal(numbers: list[str]) -> str:
-    """The decimal mark. A comma is one unless it only groups thousands in a table that has decimal points."""
-    commas = [number for number in numbers if "," in number]
-    grouping = all(re.fullmatch(_GROUPED["."], number) for number in commas)
-    return "." if not commas or (grouping and any("." in number for number in numbers)) else ","
 
 
 def _first_data_line(lines: list[str], delimiter: str, numeric: list[bool], worded: Container[int]) -> int:
@@ -131,7 +70,7 @@ def _first_data_line(lines: list[str], delimiter: str, numeric: list[bool], word
             continue
         values = sum(map(is_value, cells))
         words = sum(
-            is_number and not is_value(cell) and not _BLANK.fullmatch(cell)
+            is_number and not is_value(cell) and not is_blank(cell)
             for cell, is_number in zip(cells, numeric, strict=False)
         )
         if words == 0 or words < values:

@@ -4,33 +4,22 @@ import io
 import re
 import struct
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 import pandas as pd
 
 from vivjax.errors import InputError
-from vivjax.records import units
+from vivjax.records import limits, units
 from vivjax.records.formats import text
-from vivjax.records.table import Column, Table, in_memory, listing
+from vivjax.records.formats.extras import from_extra
+from vivjax.records.table import Column, Table, Undecided, in_memory, listing
 
 Series = dict[str, tuple[str, np.ndarray]]  # Each channel's unit and values, by its name.
 
 _HEADER = re.compile(rb"^[ \t]*(Time[ \t][^\n]*)\n[ \t]*(\((?:s|sec)\)[^\n]*)\n", re.MULTILINE)
 _ON_A_BLADE = re.compile(r"AL[xyz]b\d$", re.IGNORECASE)
-
-
-def from_extra(module: str) -> ModuleType:
-    """Import a module that the `openfast` extra brings."""
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise InputError(
-            f"this needs the package {module.partition('.')[0]}, which is not installed. "
-            'In the vivjax folder, run: pip install ".[openfast]"'
-        ) from error
+_OF_THE_WATER = re.compile(r"Wave\d|M\d+N\d+A[xyz]i$|J\d+A[xyz]i$", re.IGNORECASE)  # A load, not a response.
 
 
 def read_text(path: Path, variable: str | None) -> Table:
@@ -61,6 +50,7 @@ def _check_size(path: Path) -> None:
     needed = channels * steps * (8 if layout == 3 else 2)
     if layout not in (1, 2, 3, 4) or min(channels, steps) < 1 or needed > path.stat().st_size:
         raise InputError("it is cut short, or is no binary output of OpenFAST. Copy it again, or repeat the run.")
+    limits.check_unpacked(8 * channels * steps)
 
 
 def _text_series(path: Path, header: re.Match[bytes]) -> Series:
@@ -69,6 +59,7 @@ def _text_series(path: Path, header: re.Match[bytes]) -> Series:
     stated = re.findall(r"\((\S*)\)", header[2].decode("latin-1"))
     if len(stated) != len(names):
         raise InputError(f"its header has {len(names)} names but {len(stated)} units. Copy it again.")
+    limits.check_unpacked(path.stat().st_size)
     content = path.read_bytes()
     rows = io.BytesIO(content[header.end() : content.rfind(b"\n") + 1])
     frame = pd.read_csv(rows, sep=r"\s+", names=range(len(names)), encoding="latin-1", low_memory=False)
@@ -87,8 +78,9 @@ def _table(series: Series, variable: str | None) -> Table:
 def _accelerations(series: Series) -> list[str]:
     """A blade sees every mode shifted by the rotor speed, so its channels are not mixed with those that stand still."""
     found = [name for name, (unit, _) in series.items() if units.quantity_of(unit) == "acceleration"]
+    found = [name for name in found if not _OF_THE_WATER.match(name)]
     if not found:
-        raise InputError(
+        raise Undecided(
             "it has no acceleration channel. Add one such as YawBrTAxp to ElastoDyn's OutList, "
             f"or choose with --variable A,B from: {listing(list(series)[1:])}."
         )

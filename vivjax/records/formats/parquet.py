@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from vivjax.records import limits
 from vivjax.records.table import SMALL_FILE_VALUES, Column, Kind, Table, default_names
 
 _BATCH_ROWS = 16_384
@@ -16,7 +17,12 @@ _BATCH_ROWS = 16_384
 def read(path: Path, variable: str | None) -> Table:
     with pq.ParquetFile(path, pre_buffer=False) as file:
         schema, metadata = file.schema_arrow, file.metadata
+        limits.check_shape(metadata.num_rows, len(schema))
         small = metadata.num_rows * len(schema) <= SMALL_FILE_VALUES
+        if small:
+            limits.check_unpacked(
+                sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups)), path
+            )
         whole = file.read(use_threads=False) if small else None
     numbered = schema.names == [str(number) for number in range(len(schema))]
     labels = default_names(len(schema)) if numbered else schema.names
