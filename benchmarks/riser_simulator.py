@@ -21,7 +21,7 @@ ROWS, TAPS = 35, 20
 
 
 def ndp_table(folder: Path, seed: int) -> pd.DataFrame:
-    """A row for each towing speed. The tension rose from 4 to 6 kN with the drag, so with the speed squared."""
+    """A row for each towing speed. The tension, known to be 4 to 6 kN, is taken to rise with the drag."""
     rms, hz = (pd.read_csv(folder / f"measured_trim2005_fig{n}.csv", comment="#", index_col="U") for n in (16, 18))
     rows = {}
     for index, speed in enumerate(rms.index):
@@ -33,6 +33,13 @@ def ndp_table(folder: Path, seed: int) -> pd.DataFrame:
     ours = pd.DataFrame.from_dict(rows, orient="index", columns=["CF rms", "IL rms", "CF Hz", "IL Hz"])
     measured = rms.add_suffix(" rms").join(hz.add_suffix(" Hz"))
     return pd.concat({"measured": measured, "simulated": ours}, axis=1)
+
+
+def frequency_ratios(table: pd.DataFrame) -> dict[str, float]:
+    return {
+        "f D/U": (table["CF Hz"] * NDP.diameter_m / table.index).median(),
+        "IL/CF": (table["IL Hz"] / table["CF Hz"]).median(),
+    }
 
 
 def shared_filter_error(windows: np.ndarray, horizon: int) -> float:
@@ -91,9 +98,11 @@ def main() -> None:
     options = parser.parse_args()
     ndp = ndp_table(options.shared / "data/riser_statistics", options.seed)
     error = (ndp["simulated"] / ndp["measured"] - 1).abs().agg(["median", "max"])
+    ratios = pd.DataFrame({source: frequency_ratios(ndp[source]) for source in ("measured", "simulated")})
     tables = {
         "NDP riser (RMS in diameters)": ndp,
         "Mean RMS": ndp.filter(like="rms").mean(),
+        "Median f D/U and in-line over cross-flow frequency": ratios.T,
         "Relative error over the speeds": error,
         "Towing tank": tank_table(options.shared / "data/towing_tank", options.seed),
         "CPU seconds for 10,000 frames": speeds(options.seed),

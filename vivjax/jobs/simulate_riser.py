@@ -22,6 +22,7 @@ from vivjax.viv import physics
 
 COMMAND = "simulate riser"
 DEFAULT_CYCLES, SHOWN_CYCLES, MOST_RUNS = 500, 25, 10_000
+REPORTED_FRAMES = 20_000  # Measuring a long record whole would take longer than simulating it.
 UNITS = {"displacement": "m", "strain": "m/m", "acceleration": "m/s2"}
 DIRECTIONS = {"y": "cross-flow", "x": "in-line"}
 
@@ -114,15 +115,16 @@ def _description(runs: Sequence[RiserRecord]) -> str:
     riser, (frames, channels) = runs[0].riser, runs[0].samples.shape
     mode = 1 + np.abs(natural_modes(riser, MODE_COUNTS[-1]).frequency_hz - riser.shedding_hz).argmin()
     return (
-        f"Simulated {len(runs)} run{'s' * (len(runs) > 1)} of a {riser.length_m:.4g} m riser: {frames / riser.fs:.4g} s "
-        f"of {riser.quantity} at {riser.fs:.4g} Hz in {channels} channel{'s' * (channels > 1)}. "
+        f"Simulated {len(runs)} run{'s' * (len(runs) > 1)} of a {riser.length_m:.4g} m riser: "
+        f"{round(frames / riser.fs, 2):g} s of {riser.quantity} at {riser.fs:.4g} Hz "
+        f"in {channels} channel{'s' * (channels > 1)}. "
         f"The fastest current sheds vortices at {riser.shedding_hz:.3g} Hz, near mode {mode}."
     )
 
 
 def _by_direction(run: RiserRecord) -> dict[str, np.ndarray]:
-    directions = np.array(run.directions)
-    return {DIRECTIONS[each]: run.samples[None, :, directions == each] for each in dict.fromkeys(run.directions)}
+    directions, samples = np.array(run.directions), run.samples[None, :REPORTED_FRAMES]
+    return {DIRECTIONS[each]: samples[..., directions == each] for each in dict.fromkeys(run.directions)}
 
 
 def _measures(run: RiserRecord) -> pd.DataFrame:
@@ -151,8 +153,9 @@ def _report(runs: Sequence[RiserRecord]) -> str:
         figures.spectrum_figure(motions, riser.fs, unit),
     ]
     note = (
-        "Measured on the first run, at its sensors. The forward share is that of the power which travels towards "
-        "higher positions: 0.5 for standing waves. It holds only if the sensors are under half a wavelength apart."
+        f"Measured at the sensors, on up to {REPORTED_FRAMES:,} samples of the first run. The forward share is that of "
+        "the power which travels towards higher positions: 0.5 for standing waves. It holds only if the sensors are "
+        "under half a wavelength apart."
     )
     shown_settings = {name: f"{v:.6g}" if isinstance(v, float) else str(v) for name, v in asdict(riser).items()}
     return render(

@@ -31,17 +31,17 @@ TOWING_TANK = Riser(
     diameter_m=0.005,
     mass_kg_m=0.0589,
     bending_n_m2=0.001,
-    tension_n=9.0,
+    tension_n=8.6,
     current_m_s=0.7,
     fs=120.0,
     ends="clamped",
-    turbulence=0.085,
-    gust_cycles=30.0,
+    turbulence=0.12,
+    gust_cycles=80.0,
     strouhal=0.175,
-    lift=1.24,
+    lift=1.27,
     drag=1.2,
     fluid_damping=2.6,  # With the usual 0.8 so low a mode only stands, where the tank's waves travel.
-    wake_noise=0.12,
+    wake_noise=0.05,
     sensors=36,
     noise=0.3,
     offset=0.6,
@@ -149,7 +149,7 @@ def _measured(
 ) -> Float[np.ndarray, "time sensor"]:
     sensors = clean.shape[1]
     offsets = gaussian_filter1d(rng.standard_normal(sensors), 0.8, mode="wrap")  # Neighbours err alike, as in the tank.
-    errors = riser.noise * _unit_rms(rng.lognormal(0, 0.2, sensors)) * rng.standard_normal(clean.shape)
+    errors = riser.noise * _unit_rms(np.exp(0.2 * rng.standard_normal(sensors))) * rng.standard_normal(clean.shape)
     errors += riser.offset * _unit_rms(offsets)
     spikes = rng.random(clean.shape) < riser.spike_probability
     errors[spikes] += rng.normal(0, SPIKE_SIZE, spikes.sum())
@@ -188,7 +188,7 @@ def random_riser(rng: np.random.Generator) -> Riser:
         ends=str(rng.choice(["pinned", "clamped"])),
         damping_ratio=spread(0.001, 0.02),
         shear=shear,
-        turbulence=spread(0.03, 0.12),
+        turbulence=spread(0.04, 0.13),
         gust_cycles=spread(8, 100),
         strouhal=strouhal,
         lift=min(force * rng.uniform(0.4, 0.6), 2),
@@ -202,6 +202,6 @@ def random_riser(rng: np.random.Generator) -> Riser:
         spike_probability=spread(0.001, 0.01) if rng.random() < 0.2 else 0.0,
     )
     if rng.random() < 0.3:
-        gap_m = riser.positions_m[0]
-        return replace(riser, sensors=tuple(riser.positions_m + gap_m * rng.uniform(-0.4, 0.4, riser.sensors)))
+        places_m = riser.positions_m
+        return replace(riser, sensors=tuple(places_m + places_m[0] * rng.uniform(-0.4, 0.4, len(places_m))))
     return riser

@@ -45,12 +45,12 @@ class Riser:
     ends: str = "pinned"
     damping_ratio: float = 0.003  # Of the structure alone.
     shear: float = 0.0  # The share of the speed that is lost from position 0 to the far end; if negative, the reverse.
-    turbulence: float = 0.08  # The speed's standard deviation over its mean.
+    turbulence: float = 0.07  # The speed's standard deviation over its mean.
     gust_cycles: float = 20.0  # The correlation time of the gusts, in shedding cycles.
     density_kg_m3: float = 1000.0
-    strouhal: float = 0.155  # This and the next four are fitted to the NDP riser.
-    lift: float = 0.62  # C_L0, the coefficient of the fluctuating lift.
-    drag: float = 0.68  # C_D0, likewise for drag.
+    strouhal: float = 0.16  # This and the next four are fitted to the NDP riser.
+    lift: float = 0.66  # C_L0, the coefficient of the fluctuating lift.
+    drag: float = 0.73  # C_D0, likewise for drag.
     fluid_damping: float = 1.3  # The damping force per length is this times 2 pi St U rho D times the velocity.
     wake_noise: float = 0.5  # Random forcing of the wake oscillators.
     sensors: int | tuple[float, ...] = 24  # A number of evenly spaced ones, or their positions in metres.

@@ -28,7 +28,10 @@ EPSILON, COUPLING = 0.3, 12.0  # The usual values of the wake-oscillator model.
 STEPS_PER_CYCLE = 32
 HIGHEST_MODE = 3.5  # In shedding frequencies: above the in-line motion and the third harmonic.
 SLOW = 0.25  # In shedding frequencies: the corner of the two high-pass stages on the in-line force.
-GUSTS = 6  # The current fluctuates in this many cosines along the span.
+# The current fluctuates in cosines of 0, 1, 2, ... half waves along the span, with these relative sizes. A uniform
+# gust only shifts the frequency; the others move the excited region, and so turn the waves round.
+GUST_SIZES = (0.3, 1, 1 / 2, 1 / 3, 1 / 4, 1 / 5)
+GUSTS = len(GUST_SIZES)
 
 
 class System(NamedTuple):
@@ -91,9 +94,8 @@ def build_system(riser: Riser, modes: Modes) -> System:
 
 
 def _gust_shapes(span: Float[np.ndarray, " node"]) -> Float[np.ndarray, "gust node"]:
-    """Cosines that weaken as they shorten, with a variance that sums to 1 over the span."""
-    order = np.arange(GUSTS)[:, None]
-    shapes = np.cos(np.pi * order * span) / np.maximum(order, 1)
+    """Scaled so that their variances sum to 1, on average over the span."""
+    shapes = np.array([size * np.cos(np.pi * order * span) for order, size in enumerate(GUST_SIZES)])
     return shapes / np.sqrt(np.sum(shapes**2, axis=0).mean())
 
 
