@@ -3,6 +3,7 @@ import pytest
 
 import vivjax
 from vivjax.cli import main
+from vivjax.jobs.simulate_riser import summary
 from vivjax.report import riser as figures
 from vivjax.report.page import Section, render
 
@@ -57,6 +58,12 @@ def test_bad_options_exit_2_and_write_nothing(tmp_path, capsys, options, message
     assert main(["simulate", "riser", "--out", str(tmp_path / "new"), *options.split()]) == 2
     assert message in capsys.readouterr().err
     assert not contents(tmp_path)
+
+
+def test_the_wave_direction_is_stated_only_where_the_sensors_resolve_the_waves():
+    sparse, dense = (summary(vivjax.simulate_riser(shear=0.6, sensors=count)).split()[-1] for count in (4, 24))
+    assert sparse == "-"
+    assert float(dense) > 0.6
 
 
 def test_an_unknown_setting_is_named():

@@ -113,13 +113,16 @@ def summary(runs: Sequence[RiserRecord]) -> str:
 
 def _description(runs: Sequence[RiserRecord]) -> str:
     riser, (frames, channels) = runs[0].riser, runs[0].samples.shape
-    mode = 1 + np.abs(natural_modes(riser, MODE_COUNTS[-1]).frequency_hz - riser.shedding_hz).argmin()
     return (
         f"Simulated {len(runs)} run{'s' * (len(runs) > 1)} of a {riser.length_m:.4g} m riser: "
         f"{round(frames / riser.fs, 2):g} s of {riser.quantity} at {riser.fs:.4g} Hz "
         f"in {channels} channel{'s' * (channels > 1)}. "
-        f"The fastest current sheds vortices at {riser.shedding_hz:.3g} Hz, near mode {mode}."
+        f"The fastest current sheds vortices at {riser.shedding_hz:.3g} Hz, near mode {_mode(riser, riser.shedding_hz)}."
     )
+
+
+def _mode(riser: Riser, frequency_hz: float) -> int:
+    return 1 + int(np.abs(natural_modes(riser, MODE_COUNTS[-1]).frequency_hz - frequency_hz).argmin())
 
 
 def _by_direction(run: RiserRecord) -> dict[str, np.ndarray]:
@@ -129,15 +132,17 @@ def _by_direction(run: RiserRecord) -> dict[str, np.ndarray]:
 
 def _measures(run: RiserRecord) -> pd.DataFrame:
     riser, rows = run.riser, []
+    gap_m = np.median(np.diff(np.sort(riser.positions_m))) if len(riser.positions_m) > 1 else np.inf
     for label, motion in _by_direction(run).items():
         frequency_hz = physics.dominant_frequency_hz(motion, run.fs)
+        resolved = gap_m < riser.length_m / _mode(riser, frequency_hz)  # Sparser sensors alias the waves.
         rows.append(
             {
                 "direction": label,
                 f"mean RMS ({UNITS[riser.quantity]})": physics.rms_along_span(motion).mean(),
                 "frequency (Hz)": frequency_hz,
                 "f D/U": frequency_hz * riser.diameter_m / riser.current_m_s,
-                "forward share": physics.wave_direction(motion, riser.positions_m),
+                "forward share": physics.wave_direction(motion, riser.positions_m) if resolved else np.nan,
             }
         )
     return pd.DataFrame(rows)
@@ -154,7 +159,7 @@ def _report(runs: Sequence[RiserRecord]) -> str:
     ]
     note = (
         f"Measured at the sensors, on up to {REPORTED_FRAMES:,} samples of the first run. The forward share is that of "
-        "the power which travels towards higher positions: 0.5 for standing waves. It holds only if the sensors are "
+        "the power which travels towards higher positions: 0.5 for standing waves. It is given only if the sensors are "
         "under half a wavelength apart."
     )
     shown_settings = {name: f"{v:.6g}" if isinstance(v, float) else str(v) for name, v in asdict(riser).items()}
