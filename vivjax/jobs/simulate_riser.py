@@ -117,7 +117,8 @@ def _description(runs: Sequence[RiserRecord]) -> str:
         f"Simulated {len(runs)} run{'s' * (len(runs) > 1)} of a {riser.length_m:.4g} m riser: "
         f"{round(frames / riser.fs, 2):g} s of {riser.quantity} at {riser.fs:.4g} Hz "
         f"in {channels} channel{'s' * (channels > 1)}. "
-        f"The fastest current sheds vortices at {riser.shedding_hz:.3g} Hz, near mode {_mode(riser, riser.shedding_hz)}."
+        f"The fastest current sheds vortices at {riser.shedding_hz:.3g} Hz, "
+        f"near mode {_mode(riser, riser.shedding_hz)}."
     )
 
 
