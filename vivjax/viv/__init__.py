@@ -1,0 +1,1 @@
+"""Vortex-induced vibration: forecasting it and generating it, on arrays."""
