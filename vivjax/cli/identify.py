@@ -50,7 +50,7 @@ def _add_identify(parser: argparse.ArgumentParser) -> None:
     )
     add("--quantity", type=str.lower, help="acceleration (default), velocity, displacement or strain")
     add("--window", dest="window_s", type=float, metavar="SECONDS", help="window length (default: 600)")
-    add("--method", type=str.lower, help="refined (default), or network: quicker, coarser and with no intervals")
+    add("--method", type=str.lower, help="refined (default); or, with no intervals, network, ssi-cov, ssi-data or fdd")
     add("--model", metavar="RUN", help="a training run's folder or weights file (default: the shipped weights)")
     add("--cleaner", metavar="RUN", help="the same for the harmonic cleaner")
     add("--variable", metavar="NAME", help="the array to read, where a MAT or NPZ file holds several")

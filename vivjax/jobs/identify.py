@@ -4,8 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -13,16 +12,14 @@ from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
 from vivjax.errors import InputError
-from vivjax.files import write_atomically, write_table
+from vivjax.files import begins_with, check_folder, claim_folder, is_report, write_atomically, write_table
 from vivjax.jobs import tables
-from vivjax.jobs.cleaners import load_cleaner
-from vivjax.jobs.models import load_model
-from vivjax.jobs.prepare import Pending, prepare
+from vivjax.jobs.analysis import load_analysis
+from vivjax.jobs.classical import CLASSICAL, classical_sections
+from vivjax.jobs.prepare import Pending
 from vivjax.jobs.sources import Source, open_sources
-from vivjax.modal.cleaner import Cleaner
-from vivjax.modal.identification import METHODS, find_modes
 from vivjax.modal.propose import Model
-from vivjax.records import Site
+from vivjax.records import Channel, Site
 from vivjax.report.summary import KEY, Detail, readable_modes
 
 OUTPUTS = ("modes.csv", "candidates.csv", "windows.csv", "report.html")
@@ -41,6 +38,7 @@ class Identification:
     channels: tuple[str, ...]
     ignored: tuple[str, ...]  # Columns that were not taken for vibration.
     refused: tuple[str, ...]  # Why each record that could not be used was left out.
+    sensors: tuple[Channel, ...] = ()  # Each of `channels`, with its place and heading.
 
     def facts(self) -> list[str]:
         """What was analysed and what was not, a sentence each."""
@@ -95,61 +93,42 @@ def identify(
     A record is a path, a `Record`, an array [time, channel] or a DataFrame. One that cannot be used is listed in
     `windows` and `refused` while the others go on; `InputError` is raised if none can.
     """
-    if method not in METHODS:
-        raise InputError(f"Unknown method {method!r}. Use one of: {', '.join(METHODS)}.")
+    analyse = load_analysis(method, model, cleaner)
     sources = open_sources(records, site, fs, band_hz, quantity, window_s, variable, scada, seek_rotor)
     if out is not None:
-        _check_out(Path(out), [*sources.records, site, scada])
-    analyse = partial(_analyse, model if isinstance(model, Model) else load_model(model), load_cleaner(cleaner), method)
+        check_folder(out, "identify", OUTPUTS, [*sources.records, site, scada], _is_ours)
     rows = tables.Rows([], [], [])
     details: list[Detail] = []
     with threadpool_limits(1), tqdm(unit=" windows", disable=not progress_bar, leave=False) as bar:
         for added, detail in (result for chunk in _in_threads(analyse, _chunks(sources)) for result in chunk):
-            for table, more in zip(rows, added, strict=True):
-                table += more
+            for table, new in zip(rows, added, strict=True):
+                table += new
             if detail and len(details) < DETAILED_WINDOWS:
                 details.append(detail)
             bar.update()
     if len(sources.refused) == len(sources.records):
         raise InputError(sources.refused[0])
-    channels = tuple(sources.channels)
-    result = Identification(*tables.frames(rows, channels), channels, tuple(sources.ignored), tuple(sources.refused))
+    channels, sensors = tuple(sources.channels), tuple(sources.channels.values())
+    frames = tables.frames(rows, channels)
+    result = Identification(*frames, channels, tuple(sources.ignored), tuple(sources.refused), sensors)
     if out is not None:
         from vivjax.report.identify import identify_report
 
+        facts = {"name": sources.site.name, "channels": [asdict(each) for each in sensors]}
+        claim_folder(out, "identify", OUTPUTS, recognise=_is_ours, **facts)
+        first = sources.first if method in CLASSICAL else None
+        details += [analyse.detail(first)] if first else []
+        more = classical_sections(first, method) if first else []
         written = result.modes, result.candidates, result.windows
         for name, frame in zip(OUTPUTS, written, strict=False):
             write_table(Path(out) / name, frame)
-        page = identify_report(sources.site.name, method, result.facts(), details, *written)
+        page = identify_report(sources.site.name, method, result.facts(), details, *written, more)
         write_atomically(Path(out) / OUTPUTS[-1], page.encode())
     return result
 
 
-def _check_out(out: Path, inputs: Sequence[object]) -> None:
-    """Fail before the work, not after it."""
-    paths = {os.path.realpath(each) for each in inputs if isinstance(each, str | os.PathLike)}
-    for name in OUTPUTS:
-        if os.path.realpath(out / name) in paths:
-            raise InputError(f"{out / name} is an input and would be overwritten. Choose another --out.")
-    nearest = next(folder for folder in (out.absolute(), *out.absolute().parents) if os.path.exists(folder))
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise InputError(f"{out}: cannot write there, as {nearest} is not a writable folder. Choose another --out.")
-
-
-def _analyse(
-    model: Model, cleaner: Cleaner, method: str, chunk: list[Pending]
-) -> list[tuple[tables.Rows, Detail | None]]:
-    prepared = prepare([each for each in chunk if each.window.status == "ok"], cleaner)
-    spectra = [each.spectrum for each in prepared]
-    found = zip(prepared, find_modes(model, spectra, [each.inputs for each in prepared], method), strict=True)
-    results: list[tuple[tables.Rows, Detail | None]] = []
-    for window in (each.window for each in chunk):
-        if window.status != "ok":
-            results.append((tables.unanalysed(window), None))
-            continue
-        ready, identified = next(found)
-        results.append((tables.analysed(window, ready, identified), tables.detail(window, ready, identified)))
-    return results
+def _is_ours(path: Path) -> bool:
+    return is_report(path, "Modes") if path.suffix == ".html" else begins_with(path, "source,window_start,")
 
 
 def _size(pending: Pending) -> int:

@@ -12,7 +12,7 @@ import pandas as pd
 from vivjax.errors import InputError
 from vivjax.jobs.prepare import Pending, checked_band, unless_transient
 from vivjax.modal.spectrum import QUANTITY_ORDER
-from vivjax.records import Record, Scada, Site, Window, load_scada, load_site, open_record, windows, with_scada
+from vivjax.records import Channel, Record, Scada, Site, Window, load_scada, load_site, open_record, windows, with_scada
 
 Source: TypeAlias = str | os.PathLike[str] | Record | np.ndarray | pd.DataFrame
 
@@ -28,7 +28,8 @@ class Sources:
     window_s: float
     scada: Scada | None
     seek_rotor: bool
-    channels: dict[str, None] = field(default_factory=dict)  # Ordered sets, filled as records open.
+    channels: dict[str, Channel] = field(default_factory=dict)  # These are filled as records open.
+    first: Pending | None = None  # Whose status is ok.
     ignored: dict[str, None] = field(default_factory=dict)
     refused: list[str] = field(default_factory=list)
     _starts: set[float] = field(default_factory=set)
@@ -54,7 +55,7 @@ class Sources:
         duration_s = min(round(self.window_s * record.fs), record.sample_count) / record.fs
         band_hz = checked_band(record.source, duration_s, record.fs, self.site.band_hz)
         quantity = self.site.quantity or record.quantity or "acceleration"
-        self.channels |= dict.fromkeys(channel.name for channel in record.channels)
+        self.channels |= {channel.name: channel for channel in record.channels}
         self.ignored |= dict.fromkeys(record.ignored)
         if self.scada and isinstance(record.start, float) and not record.rotor_column:
             if record.start in self._starts:
@@ -65,7 +66,9 @@ class Sources:
             self._starts.add(record.start)
         for window in cut:
             window = with_scada(window, self.scada) if self.scada else window
-            yield Pending(unless_transient(window), band_hz, quantity, self.site.blades, self.seek_rotor)
+            pending = Pending(unless_transient(window), band_hz, quantity, self.site.blades, self.seek_rotor)
+            self.first = self.first or (pending if pending.window.status == "ok" else None)
+            yield pending
 
 
 def open_sources(

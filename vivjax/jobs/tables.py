@@ -32,7 +32,7 @@ class Rows(NamedTuple):
 
 def unanalysed(window: Window) -> Rows:
     row = {"source": window.source, "window_start": window.start, "status": window.status}
-    return Rows([], [], [row | {"notes": "; ".join(window.notes)}])
+    return Rows([], [], [row | {"notes": "; ".join(window.notes), "yaw_deg": window.yaw_deg}])
 
 
 def in_band(found: Identified, spectrum: Spectrum) -> list[Candidate]:
@@ -62,7 +62,7 @@ def analysed(window: Window, prepared: Prepared, found: Identified) -> Rows:
             values = {"frequency_hz": each.frequency / spectrum.duration_s, "damping_ratio": each.damping_ratio}
             rows.candidates.append(key | values | {"reason": each.reason})
         else:
-            rows.modes.append(key | mode_row(each, spectrum, names))
+            rows.modes.append(key | mode_row(each, spectrum, names) | {"yaw_deg": window.yaw_deg})
     fits = [dispersion(band.projection, band.fit) for band in found.outcomes if band.has_modes]
     rows.windows[0] |= {
         "rpm": speed.rpm,
@@ -81,10 +81,12 @@ def detail(window: Window, prepared: Prepared, found: Identified) -> Detail:
 
 
 def frames(rows: Rows, channels: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """The three tables. A channel that a window lacks has an empty shape entry."""
+    """The three tables. A channel that a window lacks has an empty shape entry. Yaw has a column if any is known."""
     shapes = [f"shape_{part}_{name}" for part in ("re", "im") for name in channels]
+    yaw = ["yaw_deg"] if any(np.isfinite(row["yaw_deg"]) for row in rows.windows) else []
+    numbers = MODE_COLUMNS[2:] + shapes + yaw
     return (
-        pd.DataFrame(rows.modes, columns=MODE_COLUMNS + shapes).astype(dict.fromkeys(MODE_COLUMNS[2:] + shapes, float)),
+        pd.DataFrame(rows.modes, columns=KEY + numbers).astype(dict.fromkeys(numbers, float)),
         pd.DataFrame(rows.candidates, columns=CANDIDATE_COLUMNS),
-        pd.DataFrame(rows.windows, columns=WINDOW_COLUMNS).astype({"modes": "Int64", "rpm": float}),
+        pd.DataFrame(rows.windows, columns=WINDOW_COLUMNS + yaw).astype({"modes": "Int64", "rpm": float}),
     )

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from vivjax.jobs.classical import METHOD_NOTES as CLASSICAL_NOTES
 from vivjax.modal.cleaner import channel_power
 from vivjax.modal.decoder import unpack
 from vivjax.modal.evidence import WEAK
@@ -20,6 +21,7 @@ SHOWN_RANKS, MOST_ORDERS = 3, 16
 METHOD_NOTES = {
     "refined": "Modes were proposed by the network and refined by maximum likelihood. ± gives 95% intervals.",
     "network": "Modes are the network's proposals, unrefined. They have no intervals.",
+    **CLASSICAL_NOTES,
 }
 
 
@@ -67,7 +69,7 @@ def window_section(detail: Detail, modes: pd.DataFrame, candidates: pd.DataFrame
             measured_curves(spectrum), spectrum.band_hz, frequency_hz, fits, list(candidates.frequency_hz)
         )
     ]
-    if spectrum.rotor:
+    if spectrum.rotor and detail.log_gain.any():
         drawn.append(
             cleaning_figure(spectrum, detail.log_gain, list(candidates.frequency_hz[candidates.reason != WEAK]))
         )
@@ -86,9 +88,10 @@ def identify_report(
     modes: pd.DataFrame,
     candidates: pd.DataFrame,
     windows: pd.DataFrame,
+    more: Sequence[Section] = (),
 ) -> str:
     sections = [Section("", [*facts, METHOD_NOTES[method]])]
-    sections += [window_section(detail, modes, candidates) for detail in details]
+    sections += [window_section(detail, modes, candidates) for detail in details] + [*more]
     if len(windows) > 1 and len(modes):
         place = modes[KEY].merge(windows[KEY].drop_duplicates().reset_index(), how="left")["index"].to_numpy() + 1
         sections.append(Section("All modes", [], [figures.overview_figure(place, modes)], readable_modes(modes)))
