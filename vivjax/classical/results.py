@@ -12,7 +12,7 @@ from vivjax.modal.metrics import ModeSet
 
 # Why a pole or a peak is no mode. A rotor order's reason names it, as in "rotor order 3P".
 WEAK, TONE, UNRESOLVED, PART = "weak evidence", "steady tone", "no resolved peak", "part of another peak"
-GROWING, UNSTABLE, OUTSIDE = "negative damping", "not stable", "outside its band"
+GROWING, UNSTABLE, OUTSIDE, LOW_ORDER = "negative damping", "not stable", "outside its band", "model order too low"
 
 
 @dataclass(frozen=True)
@@ -28,16 +28,17 @@ class Settings:
     least_share: float = 0.4  # A pole is stable if this part of the model orders has one like it.
     smoothing: float = 0.015  # FDD averages the CSD over this part of the frequency, either side.
     most_damping: float = 0.2
-    chance: float = 0.02  # About how often noise alone may pass for a mode, in one window.
+    chance: float = 0.5  # About how many noise peaks may pass, in a window that has a sure mode.
 
     def __post_init__(self) -> None:
-        for name, least in ("block_rows", 3), ("max_order", 2), ("order_step", 1):
+        counts = {"block_rows": 3, "max_order": 2, "order_step": 1}
+        for name, least in counts.items():
             value = getattr(self, name)
             automatic = value is None and name != "order_step"
             if not (automatic or (isinstance(value, int | np.integer) and value >= least)):
                 raise InputError(f"{name} is {value!r}. Give a whole number of at least {least}.")
-        for name, value in list(vars(self).items())[3:]:
-            if not 0 < value <= 1:
+        for name, value in vars(self).items():
+            if name not in counts and not 0 < value <= 1:
                 raise InputError(f"{name} is {value!r}. Give a fraction above 0 and up to 1; 0.01 is 1%.")
 
 
@@ -52,13 +53,6 @@ class Poles(NamedTuple):
 
     def take(self, index: Any) -> "Poles":
         return Poles(*(part[index] for part in self))
-
-    @classmethod
-    def of(cls, rows: Sequence[tuple[float, float, np.ndarray, str]], channels: int) -> "Poles":
-        """From the frequency, damping, shape and reason of each."""
-        frequency, damping, shapes, reason = ([row[part] for row in rows] for part in range(4))
-        shaped = np.array(shapes, complex).reshape(len(rows), channels)
-        return cls(np.array(frequency), np.array(damping), shaped, np.zeros(len(rows), int), np.array(reason, object))
 
     @classmethod
     def joined(cls, parts: Sequence["Poles"]) -> "Poles":

@@ -10,7 +10,12 @@ from jaxtyping import Complex, Float
 from vivjax.modal.rotor import Rotor
 from vivjax.modal.spectra import fourier
 
-FLOOR_BLOCKS = 24
+FLOOR_BLOCKS = 24  # A channel's noise floor is the lower quartile of its power in this many parts of the spectrum.
+MOST_BACKGROUND = 30  # Along any direction, over the median direction.
+
+
+def real_csd(coefficients: Complex[np.ndarray, "bin channel"]) -> Float[np.ndarray, "channel channel"]:
+    return (coefficients.T @ coefficients.conj()).real / max(len(coefficients), 1)
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,18 @@ class Signals:
         unit = np.sqrt(np.quantile(blocks.mean(1), 0.25, axis=0))
         unit[unit == 0] = unit.max() or 1.0
         return cls(samples / unit, coefficients / unit, unit, duration_s, band_hz, rotor)
+
+    def between(self, low: float, high: float) -> Complex[np.ndarray, "bin channel"]:
+        """The coefficients of the bins from `low` to `high`, or of those among them that exist."""
+        return self.coefficients[max(round(low), 1) : max(round(high) + 1, 0)]
+
+    def background(self, frequency: float) -> Float[np.ndarray, "channel channel"]:
+        """The real CSD either side of this bin. It is capped, as a strong peak's own skirts are in it."""
+        near, far = max(0.1 * frequency, 8), max(0.3 * frequency, 8 + 3 * len(self.unit))
+        sides = self.between(frequency - far, frequency - near), self.between(frequency + near, frequency + far)
+        values, vectors = np.linalg.eigh(real_csd(np.concatenate(sides)))
+        floor = max(values[(len(values) - 1) // 2], 1e-9)
+        return vectors * np.clip(values, floor, MOST_BACKGROUND * floor) @ vectors.T
 
     @cached_property
     def _cosines(self) -> np.ndarray:

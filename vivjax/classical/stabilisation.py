@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from vivjax.classical.results import Poles, Settings
+from vivjax.classical.verdicts import Peak
 from vivjax.modal.metrics import mac
 
 
@@ -47,8 +48,8 @@ def clusters(
     return found
 
 
-def centre_of(members: Poles) -> tuple[float, float, np.ndarray]:
+def centre_of(members: Poles, duration_s: float) -> Peak:
     """The median frequency and damping, and the shape that is most like all the members'."""
     shapes = members.shapes / np.linalg.norm(members.shapes, axis=1, keepdims=True)
     shape = np.linalg.svd(shapes, full_matrices=False)[2][0]
-    return float(np.median(members.frequency_hz)), float(np.median(members.damping_ratio)), shape
+    return Peak(float(np.median(members.frequency_hz)) * duration_s, float(np.median(members.damping_ratio)), shape)

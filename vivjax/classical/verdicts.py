@@ -10,131 +10,174 @@ import numpy as np
 from jaxtyping import Complex
 from scipy.special import gammainccinv
 
-from vivjax.classical.bell import Bell, Slice, fit
-from vivjax.classical.results import PART, TONE, UNRESOLVED, WEAK, Settings
+from vivjax.classical.bell import Bell, Fitted, Slice, fit
+from vivjax.classical.results import GROWING, PART, TONE, UNRESOLVED, WEAK, Poles, Settings
 from vivjax.classical.signals import Signals
 from vivjax.modal.spectra import FIRST_BIN
 
-MOST_COMBS = 3
-WIDTHS = 3
-ORDER_GAIN = 6
-REACH = 10
+SURE = 0.01  # A window yields nothing unless one mode passes at this part of `Settings.chance`.
+TALL = 30  # Over the background: a peak that is plainly there, so that the question is only whose it is.
+ORDER_GAIN = 6  # What such a peak must add to the rotor order that it lies on.
+BUMP_GAIN = 0.25  # For each bin of half-width. A lower bump, such as a filter's knee, is the background's own error.
 LEAST_DAMPING = 0.0008
+REACH, MOST_CELLS = 20, 240  # A fit reads this many half-widths either side, in at most about this many cells.
+MOST_ORDERS, WIDTHS = 3, 3  # Rotor orders in one fit, and broadened copies of each.
 
 
 class Peak(NamedTuple):
     frequency: float
     damping_ratio: float
-    shape: Complex[np.ndarray, " channel"]
-    beam: Complex[np.ndarray, " channel"] | None = None  # The modal coordinate is beam^H y; by default the shape.
+    shape: Complex[np.ndarray, " channel"]  # Of unit length.
 
     @property
     def half_width(self) -> float:
         return max(self.damping_ratio, 0) * self.frequency
 
-    @property
-    def weights(self) -> np.ndarray:
-        beam = self.shape if self.beam is None else self.beam
-        return beam.conj() / (beam.conj() @ self.shape)
-
 
 class Verdict(NamedTuple):
     peak: Peak
     bell: Bell
+    gain: float  # The log likelihood that it adds.
     reason: str
-    gain: float = 0
+
+    @property
+    def is_real(self) -> bool:
+        """Whether later fits must allow for it. Rotor orders are in every fit already."""
+        return self.reason in ("", TONE)
+
+    def with_shape(self, shape: np.ndarray) -> "Verdict":
+        return self._replace(peak=self.peak._replace(shape=shape))
 
 
-class Judge:
-    """Judges one window's peaks in turn. Each has to add to what those accepted before it explain."""
+def as_poles(signals: Signals, verdicts: Sequence[Verdict]) -> Poles:
+    return Poles(
+        np.array([each.peak.frequency for each in verdicts]) / signals.duration_s,
+        np.array([each.peak.damping_ratio for each in verdicts]),
+        np.array([each.peak.shape for each in verdicts], complex).reshape(-1, len(signals.unit)),
+        np.zeros(len(verdicts), int),
+        np.array([each.reason for each in verdicts], object),
+    )
 
-    def __init__(self, signals: Signals, settings: Settings) -> None:
-        self.signals, self.settings = signals, settings
-        self.known: list[Verdict] = []
-        places = 60 * (np.log(signals.band_hz[1] / signals.band_hz[0]) + 1)
-        # Twice the gain of a noise peak is near chi-square, with a degree of freedom for each fitted number.
-        self.least_gain = gammainccinv(len(signals.unit) / 2 + 1, settings.chance / places)
 
-    def reasons(self, peaks: Sequence[Peak]) -> list[str]:
-        reasons = [""] * len(peaks)
-        for index in np.argsort([-self.height(peak) for peak in peaks]):
-            reasons[index] = self.consider(peaks[index]).reason
-        return reasons
+def height(signals: Signals, peak: Peak, beam: np.ndarray) -> float:
+    """The mean power through a beam, between the peak's half-power points."""
+    reach = max(peak.half_width, 1)
+    return float(np.mean(np.abs(signals.between(peak.frequency - reach, peak.frequency + reach) @ beam) ** 2))
 
-    def height(self, peak: Peak) -> float:
-        reach = max(peak.half_width, 1)
-        near = self.signals.coefficients[max(round(peak.frequency - reach), 0) : round(peak.frequency + reach) + 1]
-        return float(np.mean(np.abs(near @ peak.weights) ** 2))
 
-    def consider(self, peak: Peak, free: bool = False) -> Verdict:
-        """Judge a peak, and remember it if it is real. With `free`, its frequency and damping are fitted first."""
-        data, orders = self._slice(peak)
-        found = fit(data, Bell(peak.frequency, peak.half_width, self.height(peak)), free=free)
-        inside = True
-        if free:
-            inside = data.bins[0] < found.bell.frequency < data.bins[-1]
-            if inside:
-                peak = peak._replace(
-                    frequency=found.bell.frequency, damping_ratio=found.bell.half_width / found.bell.frequency
-                )
-        bell, without = found.bell, fit(data, found.bell, resonance=False)
-        gain, at = without.cost - found.cost, np.abs(data.bins - peak.frequency).argmin()
-        near = np.abs(data.bins - data.bins[at]) <= max(peak.half_width, 2)
-        lift = without.lifts[:, near].mean(1)
-        on_order = lift.sum() > 1
-        tall = bell.height > 30 * found.background[at]
-        if not inside or peak.damping_ratio > self.settings.most_damping:
-            reason = UNRESOLVED
-        elif gain < (ORDER_GAIN if tall else self.least_gain) or gain < 0.06 * peak.half_width:
-            explained = data.known[at] > without.background[at]
-            reason = f"rotor order {orders[lift.argmax()]}P" if on_order else PART if explained else WEAK
-        elif data.known[at] > 0.1 * bell.height and gain < self.least_gain:
-            reason = PART
-        elif self._is_tone(peak):
-            reason = self._tone_reason(peak.frequency)
-        else:
-            reason = ""
-        verdict = Verdict(peak, bell, reason, gain)
-        if reason in ("", TONE):
-            self.known.append(verdict)
-        return verdict
+def least_gain(signals: Signals, chance: float) -> float:
+    """Twice the gain of a noise peak is near chi-square, with a degree of freedom for each number fitted."""
+    places = 60 * (np.log(signals.band_hz[1] / signals.band_hz[0]) + 1)
+    return float(gammainccinv(len(signals.unit) / 2 + 1, chance / places))
 
-    def _slice(self, peak: Peak) -> tuple[Slice, list[int]]:
-        """The periodogram round a peak, and the rotor order of each of its combs."""
-        coefficients, rotor, weights = self.signals.coefficients, self.signals.rotor, peak.weights
-        reach = max(min(max(REACH * peak.half_width, 40), 0.4 * peak.frequency), 12)
-        low, high = max(round(peak.frequency - reach), FIRST_BIN), min(round(peak.frequency + reach), len(coefficients))
-        pooled = max((high - low) // 200, 1)
-        high -= (high - low) % pooled
 
-        def pool(values: np.ndarray) -> np.ndarray:
-            return values.reshape(*values.shape[:-1], (high - low) // pooled, pooled).mean(-1)
+def unless_unsure(signals: Signals, verdicts: Sequence[Verdict], settings: Settings) -> list[Verdict]:
+    """With no sure mode, the best peaks are likely to be the best that noise can do."""
+    sure = least_gain(signals, SURE * settings.chance)
+    if any(not each.reason and each.gain > sure for each in verdicts):
+        return list(verdicts)
+    return [each._replace(reason=each.reason or WEAK) for each in verdicts]
 
-        bins = np.arange(low, high, dtype=float)
-        known = sum((abs(weights @ each.peak.shape) ** 2 * each.bell.power(bins) for each in self.known), 0 * bins)
-        combs, orders = [np.zeros((0, high - low))], []
-        if rotor:
-            main = filter(rotor.is_main, rotor.orders_near(low, high))
-            for order in sorted(main, key=lambda order: abs(order * rotor.rate - peak.frequency))[:MOST_COMBS]:
-                comb = rotor.comb(order, low, high)[:WIDTHS]
-                if comb[-1].sum() > 0.01:
-                    combs.append(0.05 * rotor.rate * comb)
-                    orders += [order] * WIDTHS
-        power = np.abs(coefficients[low:high] @ weights) ** 2
-        return Slice(pool(bins), pool(power), pool(known), pool(np.concatenate(combs)), pooled), orders
 
-    def _is_tone(self, peak: Peak) -> bool:
-        """A mode's envelope is Rayleigh distributed, and a tone's is steady."""
-        if peak.half_width > 1.5 and peak.damping_ratio > LEAST_DAMPING:
-            return False
-        centre = round(peak.frequency)
-        near = self.signals.coefficients[max(centre - 8, 0) : centre + 9] @ peak.weights
-        envelope = np.abs(np.fft.ifft(near, 64)[4:-4]) ** 2
-        return bool(envelope.var() < 0.12 * envelope.mean() ** 2) or (
-            peak.damping_ratio < LEAST_DAMPING and peak.frequency > 500 and peak.half_width < 8
-        )
+def _neighbours(peak: Peak, others: Sequence[Verdict]) -> list[Verdict]:
+    """Further off, a bell's skirt is too uncertain to use, and as smooth as the background."""
+    return [each for each in others if each.is_real and 0.6 < each.peak.frequency / peak.frequency < 1 / 0.6]
 
-    def _tone_reason(self, frequency: float) -> str:
-        rotor = self.signals.rotor
-        order = round(frequency / rotor.rate) if rotor else 0
-        return f"rotor order {order}P" if rotor and order and abs(frequency - order * rotor.rate) < 1.5 else TONE
+
+def beam_of(signals: Signals, peak: Peak, others: Sequence[Verdict]) -> Complex[np.ndarray, " channel"]:
+    """The weights that pass this shape unchanged, with the least of the background and of other peaks."""
+    rest = signals.background(peak.frequency).astype(complex)
+    near = np.maximum(peak.frequency + (peak.half_width + 1) * np.linspace(-1, 1, 5), 1)
+    for each in _neighbours(peak, others):
+        rest += each.bell.power(near).mean() * np.outer(each.peak.shape, each.peak.shape.conj())
+    beam = np.linalg.solve(rest, peak.shape).conj()
+    return beam / (beam @ peak.shape)
+
+
+def judge(signals: Signals, peak: Peak, others: Sequence[Verdict], settings: Settings, free: bool = False) -> Verdict:
+    """What a peak adds to the others. With `free`, its frequency and damping are fitted first."""
+    beam = beam_of(signals, peak, others)
+    data, orders = _slice(signals, peak, beam, others)
+    found = fit(data, Bell(peak.frequency, peak.half_width, height(signals, peak, beam)), free=free)
+    bell, without = found.bell, fit(data, found.bell, resonance=False)
+    if free:
+        peak = Peak(bell.frequency, bell.half_width / bell.frequency, peak.shape)
+    if not data.bins[0] < bell.frequency < data.bins[-1] or peak.damping_ratio > settings.most_damping:
+        reason = UNRESOLVED
+    elif not (reason := _doubt(data, orders, found, without, least_gain(signals, settings.chance))):
+        if line := _tone(signals, data, bell, beam):
+            bell, reason = line, _tone_reason(signals, line.frequency)
+        elif peak.damping_ratio <= 0:
+            reason = GROWING
+    return Verdict(peak, bell, without.cost - found.cost, reason)
+
+
+def _doubt(data: Slice, orders: list[int], found: Fitted, without: Fitted, least: float) -> str:
+    """What explains the peak about as well as a resonance does, if anything."""
+    bell, distance = found.bell, np.abs(data.bins - found.bell.frequency)
+    at = distance.argmin()
+    lift = without.lifts[:, distance <= max(bell.half_width, 2, distance[at])].mean(1)
+    on_order = lift.sum() > 1
+    if on_order and bell.height > max(TALL * found.background[at], 10 * data.known[at]):
+        least = ORDER_GAIN
+    if without.cost - found.cost > max(least, BUMP_GAIN * bell.half_width):
+        return ""
+    if on_order:
+        return _order_reason(orders[lift.argmax()])
+    return PART if data.known[at] > without.background[at] else WEAK
+
+
+def _slice(signals: Signals, peak: Peak, beam: np.ndarray, others: Sequence[Verdict]) -> tuple[Slice, list[int]]:
+    """The periodogram round a peak, and the rotor order of each of its combs."""
+    reach = max(min(max(REACH * peak.half_width, 80), 0.45 * peak.frequency), 12)
+    low = max(round(peak.frequency - reach), FIRST_BIN)
+    high = min(round(peak.frequency + reach), len(signals.coefficients))
+    pooled = max((high - low) // MOST_CELLS, 1)
+    cells = (high - low) // pooled
+    bins = low + np.arange(cells * pooled)
+    known = np.zeros(len(bins))
+    for each in _neighbours(peak, others):
+        known += abs(beam @ each.peak.shape) ** 2 * each.bell.power(bins)
+    combs, orders = _combs(signals, peak.frequency, low, low + len(bins))
+    parts = bins, np.abs(signals.coefficients[bins] @ beam) ** 2, known, combs
+    bins, power, known, combs = (part.reshape(*part.shape[:-1], cells, pooled).mean(-1) for part in parts)
+    return Slice(bins, power, known, combs, pooled), orders
+
+
+def _combs(signals: Signals, frequency: float, low: int, high: int) -> tuple[np.ndarray, list[int]]:
+    """The spectra of the nearest main orders, each at the size expected of it: less for 2P and for high orders."""
+    rotor, combs, orders = signals.rotor, [np.zeros((0, high - low))], []
+    if rotor:
+        main = filter(rotor.is_main, rotor.orders_near(low, high))
+        for order in sorted(main, key=lambda order: abs(order * rotor.rate - frequency))[:MOST_ORDERS]:
+            comb = rotor.comb(order, low, high)[:WIDTHS]
+            if comb[-1].sum() > 0.01:
+                size = rotor.blades / order if order % rotor.blades == 0 else 0.2 ** (order - 1)
+                combs.append(0.02 * size * rotor.rate * comb)
+                orders += [order] * WIDTHS
+    return np.concatenate(combs), orders
+
+
+def _tone(signals: Signals, data: Slice, bell: Bell, beam: np.ndarray) -> Bell | None:
+    """A tone is narrower than any mode or, where the window is too short to show that, has a steady envelope.
+
+    Its width is fitted afresh, as SSI gives a faint tone some tenths of a percent of damping.
+    """
+    if bell.half_width > np.clip(0.006 * bell.frequency, 1.5, 24):
+        return None
+    bell = fit(data, bell, free=True).bell
+    near = signals.between(bell.frequency - 8, bell.frequency + 8) @ beam
+    envelope = np.abs(np.fft.ifft(near, 64)[4:-4]) ** 2
+    steady = envelope.var() < 0.12 * envelope.mean() ** 2  # A mode's is exponential, which gives 1.
+    return bell if steady or bell.half_width < min(LEAST_DAMPING * bell.frequency, 8) else None
+
+
+def _tone_reason(signals: Signals, frequency: float) -> str:
+    """A steady rotor's orders are tones too."""
+    rotor = signals.rotor
+    order = round(frequency / rotor.rate) if rotor else 0
+    return _order_reason(order) if rotor and order and abs(frequency - order * rotor.rate) < 1.5 else TONE
+
+
+def _order_reason(order: int) -> str:
+    return f"rotor order {order}P"
