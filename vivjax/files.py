@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,7 @@ from vivjax.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMULA = r"^(?=[=+\-@\t\r])"  # A spreadsheet runs a cell that starts like this.
+FORMULA = r"^([=+\-@\t\r])"  # A spreadsheet runs a cell that starts like this.
 MANIFEST = "vivjax.json"  # Says which command wrote which files of a folder, and in what format.
 FORMAT_VERSION = 1  # Of the tables and other files of an output folder. One with no manifest has format 1.
 PathLike = str | os.PathLike[str]
@@ -46,11 +47,28 @@ def write_table(path: Path, table: "pd.DataFrame") -> None:
 
 
 def table_bytes(table: "pd.DataFrame", header: bool = True) -> bytes:
-    """CSV in which users' text stays text: a path gains "./" if it must, other text an apostrophe."""
-    safe = table.copy()
-    for name in table.select_dtypes(exclude="number").columns.drop("window_start", errors="ignore"):
-        safe[name] = table[name].astype("string").str.replace(FORMULA, "./" if name == "source" else "'", regex=True)
+    safe = _as_text(table, trusted=["window_start"])
     return safe.to_csv(index=False, header=header, float_format="%.7g", lineterminator="\n").encode()
+
+
+def write_unrounded(path: Path, table: "pd.DataFrame") -> None:
+    """`write_table` for rows that came from a user: numbers keep every digit, and no cell or label is trusted."""
+    import pyarrow as pa
+    from pyarrow import csv
+
+    safe = _as_text(table).rename(columns=lambda label: re.sub(FORMULA, r"'\1", label))
+    content = pa.BufferOutputStream()
+    csv.write_csv(pa.Table.from_pandas(safe, preserve_index=False), content)
+    write_atomically(path, content.getvalue().to_pybytes())
+
+
+def _as_text(table: "pd.DataFrame", trusted: Iterable[str] = ()) -> "pd.DataFrame":
+    """Users' text stays text: a path gains "./" if it must, other text an apostrophe."""
+    safe = table.copy()
+    for name in table.select_dtypes(exclude="number").columns.drop(trusted, errors="ignore"):
+        marked = r"./\1" if name == "source" else r"'\1"
+        safe[name] = table[name].astype("string").str.replace(FORMULA, marked, regex=True)
+    return safe
 
 
 def read_manifest(folder: PathLike) -> dict[str, dict[str, Any]]:

@@ -38,7 +38,7 @@ def _interpret(name: str, table: Table, site: Site) -> Scada:
     time = [index for index in columns.time_columns(table, site) if index not in roles.values()]
     if not time:
         raise InputError("it has no time column. Add one named time, with dates or with the records' seconds.")
-    rows = _turbine_rows(table, site)
+    rows = turbine_rows(table, site)
     stamps = first_usable(table, time, lambda values, column: _stamps(values[rows], column, table, site))
 
     # Rows with no speed still show the file's rhythm.
@@ -92,7 +92,7 @@ def _assumptions(name: str, stamps: Stamps, step_s: float) -> list[str]:
     return [f"the times in {name} state no unit, and are taken for seconds"]
 
 
-def _turbine_rows(table: Table, site: Site) -> np.ndarray | slice:
+def turbine_rows(table: Table, site: Site) -> np.ndarray | slice:
     """In a file of several turbines, the rows of the one that has the site's name."""
     fleets = []
     for index in scada_columns.turbine_columns(table.columns):
