@@ -1,0 +1,68 @@
+"""What `track` found and what it could not judge, a sentence each."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from vivjax.jobs.track_conditions import Operating
+from vivjax.jobs.track_tables import MISSING, OUTSIDE, Grid
+from vivjax.jobs.track_time import Timeline
+from vivjax.monitoring.normalise import Normalised, familiar
+from vivjax.records.table import listing
+
+SHOWN_ALARMS = 5
+
+
+def verdict(timeline: Timeline, alarms: pd.DataFrame, judged: int, learn: int, rate: float) -> Iterator[str]:
+    """`judged` windows followed the `learn` of the baseline."""
+    later = len(timeline.place) - learn
+    yield f"Baseline: {learn} windows, up to {timeline.say(learn - 1)}. Judged {judged} of the {later} since."
+    if not judged:
+        yield "NOTHING WAS WATCHED, so the lack of alarms says nothing."
+        return
+    groups = list(alarms.groupby("raised_at", sort=False))
+    for when, rows in groups[:SHOWN_ALARMS]:
+        sizes = [f"{row.change_pct:+.2f} ± {1.96 * row.change_std_pct:.2f}%" for row in rows.itertuples()]
+        each = ", ".join(f"{name} {size}" for name, size in zip(rows.track, sizes, strict=True))
+        alike = rows.all_tracks_alike.all() and len(set(sizes)) == 1
+        place = {"date": f"{when}", "seconds": f"{when} s", "row": f"row {when}"}[timeline.kind]
+        yield f"ALARM at {place}: {f'{listing(list(rows.track))} all {sizes[0]}' if alike else each}."
+    if len(groups) > SHOWN_ALARMS:
+        yield f"alarms.csv lists {len(groups) - SHOWN_ALARMS} later alarms."
+    year = "in 8766 windows" if timeline.kind == "row" else "a year"
+    yield f"{'' if groups else 'No alarm. '}The limits allow {rate:g} false alarms {year}."
+
+
+def unjudged(
+    timeline: Timeline, names: Sequence[str], grid: Grid, fit: Normalised, operating: Operating, learn: int
+) -> Iterator[str]:
+    """Where a change could hide."""
+    seen, judged = np.isfinite(grid.log_hz), np.isfinite(fit.expected)
+    lost = ((seen & judged.any(axis=0)).any(axis=1) & ~judged.any(axis=1))[learn:]
+    causes: dict[str, dict[str, np.ndarray]] = {MISSING: {}, OUTSIDE: {}}
+    for each in operating.used:
+        known = np.isfinite(each.values)
+        causes[MISSING][each.name] = lost & ~known[learn:]
+        if not each.is_bearing:
+            usual = familiar(each.values[learn:, None], each.values[:learn][known[:learn], None])
+            causes[OUTSIDE][each.name] = lost & known[learn:] & ~usual
+    for cause, flags in causes.items():
+        if culprits := [name for name, windows in flags.items() if windows.any()]:
+            count = np.any(list(flags.values()), axis=0).sum()
+            yield f"Not judged: {count} windows, {cause} ({listing(culprits)})."
+    if few := [name for name, any_judged in zip(names, judged.any(axis=0), strict=True) if not any_judged]:
+        yield f"Not watched, as the baseline has too few of them: {listing(few)}."
+    for name, own in zip(names, seen.T, strict=True):
+        found = np.flatnonzero(own)
+        usual = np.diff(found[found < learn])
+        if len(usual) > 10 and len(own) - found[-1] > max(3 * usual.max(), 24):
+            yield f"LOST: {name} was last found at {timeline.say(found[-1])}. Check its sensors and the structure."
+
+
+def of_events(events: pd.DataFrame) -> Iterator[str]:
+    for event, rows in events.groupby("event", sort=False):
+        yield f"Event at {event}, with 95% intervals:"
+        for row in rows.itertuples():
+            sizes = f"{row.change_pct:+.2f}% ({row.low_pct:+.2f} to {row.high_pct:+.2f}; {row.smallest_pct:.2f}% would show)"
+            yield f"  {row.track}: {row.verdict}" + (f", {sizes}." if np.isfinite(row.change_pct) else ".")

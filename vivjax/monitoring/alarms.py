@@ -1,0 +1,172 @@
+"""Sequential alarms. The test at a window reads that window and earlier ones, and nothing later.
+
+After each window, the mean residuals over the last 4, 8, 16... windows are tested for a shift of one track, and for an
+equal shift of all. Each test is a generalised least-squares estimate over its standard deviation, so whatever the
+tracks ordinarily do together is discounted. Its limit comes from the baseline, replayed in stretches that are held out.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from scipy.special import stdtrit
+
+from vivjax.monitoring.normalise import FOLDS
+from vivjax.monitoring.scatter import UNKNOWN, Means, Series, covariance, independent_count, slow_covariance
+
+LEAST_WINDOWS, SPANS = 48, tuple(2**power for power in range(2, 12))
+SPANS_IN_BASELINE = 6  # A span is tested only if the baseline holds this many.
+AT_ONCE = 2.0  # Evidence this far over the limit needs no confirming.
+NAMED_SQUARE = 9.0  # A track is named if its own shift is 3 standard deviations.
+CHUNK = 2048
+
+
+class Test(NamedTuple):
+    """Of one span. The patterns are a shift of each track alone, then of all."""
+
+    span: int
+    slow: Float[np.ndarray, "track track"]
+    scale: Float[np.ndarray, " pattern"]  # Of held-out scores, where they scatter more than they should.
+    limit: Float[np.ndarray, " pattern"]
+
+
+class Alarm(NamedTuple):
+    """Windows and tracks are counted as in the caller's arrays."""
+
+    window: int
+    onset: int
+    track: int
+    change: float  # Since the baseline.
+    change_std: float
+    step: float  # Since this track's last alarm.
+    common: bool  # Whether one size was estimated for all tracks.
+
+
+class Watch(NamedTuple):
+    alarms: list[Alarm]
+    evidence: Float[np.ndarray, " window"]  # The highest score over its limit, for each window of the series.
+    smallest: Float[np.ndarray, " pattern"]  # The shift that reaches its limit at the best span, in ordinary times.
+
+
+class _Reference(NamedTuple):
+    """What counts as unchanged since the last alarm."""
+
+    start: int
+    offset: Float[np.ndarray, " track"]
+    covariance: Float[np.ndarray, "track track"]
+
+
+def scores(mean: np.ndarray, covariance: np.ndarray) -> tuple[Float[np.ndarray, "span pattern"], np.ndarray]:
+    """p^T C^-1 m / sqrt(p^T C^-1 p) for each pattern p, and the standard deviation of the shift."""
+    precision = np.linalg.inv(covariance)
+    pull = np.einsum("sij,sj->si", precision, mean)
+    std = np.c_[np.einsum("sii->si", precision), precision.sum(axis=(1, 2))] ** -0.5
+    return np.c_[pull, pull.sum(axis=1)] * std, std
+
+
+def calibrate(series: Series, false_alarms_per_window: float) -> list[Test]:
+    spans = [span for span in SPANS if SPANS_IN_BASELINE * span <= series.learn]
+    return [_calibrated(series, span, false_alarms_per_window / len(spans)) for span in spans]
+
+
+def _calibrated(series: Series, span: int, rate: float) -> Test:
+    stride = max(span // 4, 2)
+    stop = np.arange(span, series.learn + 1, stride)
+    means, held_out = series.means(stop - span, stop), []
+    for fold in np.array_split(np.arange(len(stop)), FOLDS):
+        slow = slow_covariance(Means(*(np.delete(field, fold, axis=0) for field in means)))
+        held_out.append(scores(means.mean[fold], covariance(Means(*(field[fold] for field in means)), slow))[0])
+    score, known = np.concatenate(held_out), means.variance < UNKNOWN
+    counts = np.maximum(np.c_[known, known.any(axis=1)].sum(axis=0), 1)
+    dof = np.maximum(independent_count(score) * counts / len(stop), 3)
+    scale = np.sqrt(np.maximum((score**2).sum(axis=0) / counts, 1))
+    # Real residuals have heavier tails than Student's. The worst of the baseline shows by how much.
+    worst = np.abs(score).max(axis=0) / -stdtrit(dof, 0.125 / dof)
+    # A score gets a fresh chance about twice in each of its correlation times, and may err in either sign.
+    chance = np.minimum(rate / score.shape[1] * (stride * counts / dof) / 4, 0.01)
+    return Test(span, slow_covariance(means), scale, np.maximum(scale, worst) * -stdtrit(dof, chance))
+
+
+def watch(series: Series, tests: list[Test], confirm: int) -> Watch:
+    """Raise an alarm once the evidence has been over its limit in `confirm` recent windows, or is far over it.
+
+    The wait weeds out passing upsets, and gathers the windows that fix the change's size.
+    """
+    count, tracks = series.weight.shape
+    reference = _Reference(series.learn, np.zeros(tracks), np.zeros((tracks, tracks)))
+    evidence, alarms, position = np.full(count, np.nan), list[Alarm](), series.learn
+    while position < count:
+        stop = np.arange(position, min(position + CHUNK, count)) + 1
+        ratios = np.array([_ratio(series, test, reference, stop) for test in tests])
+        evidence[stop - 1] = ratios.max(axis=(0, 2))
+        recent = max(reference.start, position - 2 * confirm)
+        over = np.convolve(evidence[recent : stop[-1]] > 1, np.ones(2 * confirm))[stop - 1 - recent]
+        raised = (evidence[stop - 1] > AT_ONCE) | ((evidence[stop - 1] > 1) & (over >= confirm))
+        position = int(stop[raised.argmax()] if raised.any() else stop[-1])
+        if raised.any():
+            test, pattern = np.unravel_index(ratios[:, raised.argmax()].argmax(), (len(tests), tracks + 1))
+            onset = _onset(series, tests[test], int(pattern), reference, position)
+            found, reference = _explain(series, tests, reference, onset, position)
+            alarms += found
+    return Watch(alarms, evidence, np.min(list(_smallest(series, tests)), axis=0))
+
+
+def _ratio(series: Series, test: Test, reference: _Reference, stop: np.ndarray) -> np.ndarray:
+    """Each score over its limit. A span that would reach back past the reference's start is not tested."""
+    whole = stop - test.span >= reference.start
+    ratio = np.zeros((len(stop), len(test.limit)))
+    ratio[whole] = np.abs(_scores(series.means(stop[whole] - test.span, stop[whole]), test, reference)) / test.limit
+    return ratio
+
+
+def _scores(means: Means, test: Test, reference: _Reference) -> np.ndarray:
+    return scores(means.mean - reference.offset, covariance(means, test.slow) + reference.covariance)[0]
+
+
+def _onset(series: Series, test: Test, pattern: int, reference: _Reference, stop: int) -> int:
+    """The start from which the shift is plainest."""
+    start = np.arange(max(reference.start, stop - 3 * test.span), stop - SPANS[0] + 1)
+    means = series.means(start, np.full(len(start), stop))
+    means = means._replace(gain=np.full(len(start), means.gain[-1]))
+    return int(start[np.abs(_scores(means, test, reference)[:, pattern]).argmax()])
+
+
+def _explain(
+    series: Series, tests: list[Test], old: _Reference, onset: int, stop: int
+) -> tuple[list[Alarm], _Reference]:
+    """Say which tracks moved and by how much, and take their new level for the reference."""
+    test = [each for each in tests if each.span <= stop - onset][-1]
+    means = series.settled(onset, stop)
+    fresh = covariance(means, test.slow)[0] * np.mean(test.scale**2)
+    precision, mean = np.linalg.inv(fresh + old.covariance), means.mean[0] - old.offset
+    design = _moved(mean, precision, np.flatnonzero(means.variance[0] < UNKNOWN))
+    gain = design @ np.linalg.solve(design.T @ precision @ design, design.T @ precision)
+    step, rest = gain @ mean, np.eye(len(mean)) - gain
+    new = _Reference(stop, old.offset + step, rest @ old.covariance @ rest.T + gain @ fresh @ gain.T)
+    std, moved = np.sqrt(np.abs(np.diag(new.covariance))), design.any(axis=1)
+    returned = (np.abs(new.offset) < 3 * std) & (np.abs(new.offset) < np.abs(old.offset))
+    when, common = (int(series.window[stop - 1]), int(series.window[onset])), bool(moved.sum() > design.shape[1])
+    tracks = sorted(np.flatnonzero(moved & ~returned), key=lambda track: -abs(step[track]) / std[track])
+    return [Alarm(*when, int(series.track[k]), new.offset[k], std[k], step[k], common) for k in tracks], new
+
+
+def _moved(mean: np.ndarray, precision: np.ndarray, seen: np.ndarray) -> Float[np.ndarray, "track shift"]:
+    """The simplest account of the means: one shift for all tracks, or a shift each for those that need one."""
+
+    def fit(design: np.ndarray) -> tuple[float, np.ndarray]:
+        inverse, pull = np.linalg.inv(design.T @ precision @ design), design.T @ precision @ mean
+        return pull @ inverse @ pull - NAMED_SQUARE * design.shape[1], (inverse @ pull) ** 2 / np.diag(inverse)
+
+    each = np.eye(len(mean))[:, seen]
+    common = each.sum(axis=1, keepdims=True)
+    while each.shape[1] > 1 and (squares := fit(each)[1]).min() < NAMED_SQUARE:
+        each = np.delete(each, squares.argmin(), axis=1)
+    return common if fit(common)[0] >= fit(each)[0] else each
+
+
+def _smallest(series: Series, tests: list[Test]) -> Iterator[np.ndarray]:
+    for test in tests:
+        stop = np.linspace(test.span, series.learn, 50).astype(int)
+        means = series.means(stop - test.span, stop)
+        yield test.limit * np.median(scores(means.mean, covariance(means, test.slow))[1], axis=0)
