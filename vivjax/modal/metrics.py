@@ -29,14 +29,23 @@ def mac(
     return cross / (left_power.sum(1)[:, None] * right_power.sum(1) + 1e-30)
 
 
+def _likeness(known: ModeSet, found: ModeSet) -> tuple[np.ndarray, np.ndarray]:
+    return np.abs(found.frequency / known.frequency[:, None] - 1), mac(known.shapes, found.shapes)
+
+
+def matches(known: ModeSet, found: ModeSet) -> list[tuple[int, int]]:
+    """The places of each known mode that was found and of its estimate, one to one."""
+    off, alike = _likeness(known, found)
+    allowed = (off < TOLERANCE) & (alike > LEAST_MAC)
+    rows, columns = linear_sum_assignment(np.where(allowed, off / TOLERANCE + 1 - alike, 1e3))
+    return [(i, j) for i, j in zip(rows, columns, strict=True) if allowed[i, j]]
+
+
 def score(windows: Iterable[tuple[ModeSet, ModeSet]]) -> dict[str, float]:
     """Medians over the (known, found) modes of many windows. A miss is an infinite error, so silence cannot pay."""
     errors, false = [], []
     for known, found in windows:
-        off, alike = np.abs(found.frequency / known.frequency[:, None] - 1), mac(known.shapes, found.shapes)
-        allowed = (off < TOLERANCE) & (alike > LEAST_MAC)
-        rows, columns = linear_sum_assignment(np.where(allowed, off / TOLERANCE + 1 - alike, 1e3))
-        hits = [(i, j) for i, j in zip(rows, columns, strict=True) if allowed[i, j]]
+        hits, (off, alike) = matches(known, found), _likeness(known, found)
         errors += [(off[i, j], abs(found.damping_ratio[j] / known.damping_ratio[i] - 1), alike[i, j]) for i, j in hits]
         errors += [(np.inf, np.inf, 0.0)] * (len(known.frequency) - len(hits))
         false.append(len(found.frequency) - len(hits))
