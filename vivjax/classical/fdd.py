@@ -1,6 +1,6 @@
 """Frequency domain decomposition: peaks of the CSD's singular values, each fitted along its own shape.
 
-Shapes are real, as they come from the real part of the CSD. Frequencies are in bins.
+Shapes come from the real part of the CSD, so a complex mode is first found as two. Frequencies are in bins.
 """
 
 from itertools import combinations
@@ -8,14 +8,28 @@ from itertools import combinations
 import numpy as np
 import scipy.linalg
 
-from vivjax.classical.results import WEAK, Result, Settings
+from vivjax.classical.results import PART, WEAK, Result, Settings
 from vivjax.classical.signals import Signals, real_csd
-from vivjax.classical.verdicts import TALL, Peak, Verdict, as_poles, beam_of, judge, least_gain, unless_unsure
+from vivjax.classical.verdicts import (
+    TALL,
+    Peak,
+    Verdict,
+    as_poles,
+    beam_of,
+    judge,
+    least_gain,
+    unless_forced,
+    unless_unsure,
+)
 from vivjax.modal.spectra import FIRST_BIN
 
 LEAST_REACH = 3  # Bins averaged either side, so that a second singular value exists.
 PROMINENCE = 2.5  # Of a peak, in standard deviations of the averaged spectrum.
 PAIR_GAP = 0.08
+FAINT, COHERENT = (
+    0.15,
+    0.75,
+)  # The most height of a peak's copy, and the least share of its power that follows the peak.
 ANGLES = np.linspace(0, np.pi, 90, endpoint=False)
 BEAMS = np.stack([np.cos(ANGLES), np.sin(ANGLES)])
 ORTHOGONAL = 20  # The weight, in bins of data, of the belief that two close modes have orthogonal shapes.
@@ -36,7 +50,11 @@ def fdd(signals: Signals, settings: Settings) -> Result:
             if verdict.is_real or _promises(signals, verdict, settings):
                 others = verdicts[:index] + verdicts[index + 1 :]
                 verdicts[index] = judge(signals, _sharpened(signals, verdict, others), others, settings, free=True)
-    return Result(as_poles(signals, unless_unsure(signals, verdicts, settings)), as_poles(signals, []))
+    tallest_first = sorted(range(len(verdicts)), key=lambda index: -verdicts[index].bell.height)
+    for i, j in combinations(tallest_first, 2):
+        verdicts[i], verdicts[j] = _merged(signals, verdicts[i], verdicts[j], verdicts)
+    verdicts = unless_unsure(signals, unless_forced(signals, verdicts), settings)
+    return Result(as_poles(signals, verdicts), as_poles(signals, []))
 
 
 def _promises(signals: Signals, verdict: Verdict, settings: Settings) -> bool:
@@ -118,6 +136,23 @@ def _turned(signals: Signals, one: Verdict, other: Verdict) -> tuple[Verdict, Ve
     first, second = (len(bins) * np.log(1 / (each.bell.power(bins) + 1) @ power) for each in pair)
     shapes = _shapes(_unmixing(first, second, len(bins)), plane)
     return one.with_shape(shapes[0]), other.with_shape(shapes[1])
+
+
+def _merged(signals: Signals, tall: Verdict, low: Verdict, verdicts: list[Verdict]) -> tuple[Verdict, Verdict]:
+    """A faint copy of a peak that moves with it, at any phase, is the rest of that mode's shape."""
+    peak, width = tall.peak, tall.peak.half_width + 1
+    copy = abs(peak.frequency - low.peak.frequency) < width and 0.5 < (low.peak.half_width + 1) / width < 2
+    if tall.reason or low.reason or not copy or low.bell.height > FAINT * tall.bell.height:
+        return tall, low
+    first = max(round(peak.frequency - 4 * width), 1)
+    near = signals.between(first, peak.frequency + 4 * width)
+    beams = [beam_of(signals, one.peak, [each for each in verdicts if each is not one]) for one in (tall, low)]
+    # Each bin weighs about the same, or a few loud ones would make any two series look coherent.
+    weighted = (near @ beams[0]).conj() / (low.bell.power(first + np.arange(len(near))) + 1)
+    shape = weighted @ near / (weighted @ near @ beams[0])
+    if abs(beams[1] @ (shape - peak.shape)) ** 2 * tall.bell.height < COHERENT * low.bell.height:
+        return tall, low
+    return tall.with_shape(shape / np.linalg.norm(shape)), low._replace(reason=PART)
 
 
 def _sharpened(signals: Signals, verdict: Verdict, others: list[Verdict]) -> Peak:

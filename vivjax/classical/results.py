@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from vivjax.modal.metrics import ModeSet
 # Why a pole or a peak is no mode. A rotor order's reason names it, as in "rotor order 3P".
 WEAK, TONE, UNRESOLVED, PART = "weak evidence", "steady tone", "no resolved peak", "part of another peak"
 GROWING, UNSTABLE, OUTSIDE, LOW_ORDER = "negative damping", "not stable", "outside its band", "model order too low"
+# Time grows with the cube of the block rows, and memory with the fourth power of the order.
+MOST_BLOCK_ROWS, MOST_ORDER = 200, 160
 
 
 @dataclass(frozen=True)
@@ -31,14 +34,14 @@ class Settings:
     chance: float = 0.5  # About how many noise peaks may pass, in a window that has a sure mode.
 
     def __post_init__(self) -> None:
-        counts = {"block_rows": 3, "max_order": 2, "order_step": 1}
-        for name, least in counts.items():
+        counts = {"block_rows": (3, MOST_BLOCK_ROWS), "max_order": (2, MOST_ORDER), "order_step": (1, 20)}
+        for name, (least, most) in counts.items():
             value = getattr(self, name)
             automatic = value is None and name != "order_step"
-            if not (automatic or (isinstance(value, int | np.integer) and value >= least)):
-                raise InputError(f"{name} is {value!r}. Give a whole number of at least {least}.")
+            if not (automatic or (isinstance(value, int | np.integer) and least <= value <= most)):
+                raise InputError(f"{name} is {value!r}. Give a whole number from {least} to {most}.")
         for name, value in vars(self).items():
-            if name not in counts and not 0 < value <= 1:
+            if name not in counts and not (isinstance(value, Real) and 0 < value <= 1):
                 raise InputError(f"{name} is {value!r}. Give a fraction above 0 and up to 1; 0.01 is 1%.")
 
 

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
-from scipy.optimize import linear_sum_assignment
 
 from vivjax.classical.api import DEFAULTS, identify
-from vivjax.classical.results import Result, Settings
-from vivjax.modal.metrics import LEAST_MAC, TOLERANCE, ModeSet, mac
+from vivjax.classical.results import MOST_BLOCK_ROWS, MOST_ORDER, Result, Settings
+from vivjax.modal.metrics import ModeSet, mac, matches
 from vivjax.modal.rotor import Rotor
 
 COLUMNS = {"setting": str, "value": float, "mode": "Int64", "frequency_hz": float, "damping_ratio": float, "mac": float}
@@ -50,7 +49,7 @@ def sweep(
     settings: Settings = DEFAULTS,
     values: Mapping[str, Sequence[Any]] | None = None,
 ) -> Sweep:
-    """`identify`, then again with one setting changed at a time: to `values`, or by default to about half and double."""
+    """`identify`, then again with one setting changed at a time: to `values`, or else to about half and double."""
     run = partial(identify, samples, fs, method, band_hz=band_hz, rotor=rotor)
     result = run(settings=settings)
     runs = tuple((name, value) for name, each in (values or _round(settings, result)).items() for value in each)
@@ -72,9 +71,9 @@ def _round(settings: Settings, result: Result) -> dict[str, Sequence[Any]]:
         return scaled("smoothing", 0.5, 0.7, 1.4, 2) | scaled("chance", 0.1, 2)
     rows, order = max(each.block_rows for each in result.stages), max(each.max_order for each in result.stages)
     counts: dict[str, Sequence[Any]] = {
-        "block_rows": [max(round(rows * factor), 3) for factor in (0.5, 0.75, 1.5, 2)],
-        "max_order": [round(order * factor) for factor in (1.5, 2)],
-        "order_step": [2 * settings.order_step],
+        "block_rows": sorted({min(max(round(rows * each), 3), MOST_BLOCK_ROWS) for each in (0.5, 0.75, 1.5, 2)}),
+        "max_order": sorted({min(round(order * each), MOST_ORDER) for each in (1.5, 2)}),
+        "order_step": [4 if settings.order_step == 2 else 2],
     }
     thresholds = scaled("frequency_tolerance", 0.5, 2) | scaled("damping_tolerance", 0.5) | scaled("least_mac", 1.15)
     return counts | thresholds | scaled("least_share", 0.5, 2) | scaled("chance", 0.1)
@@ -82,10 +81,7 @@ def _round(settings: Settings, result: Result) -> dict[str, Sequence[Any]]:
 
 def _matched(reference: ModeSet, found: ModeSet) -> list[tuple[int | None, float, float, float]]:
     """Each found mode's number in the reference, its frequency and damping, and its MAC with that mode."""
-    off, alike = np.abs(found.frequency[:, None] / reference.frequency - 1), mac(found.shapes, reference.shapes)
-    allowed = (off < TOLERANCE) & (alike > LEAST_MAC)
-    assigned = zip(*linear_sum_assignment(np.where(allowed, off / TOLERANCE + 1 - alike, 1e3)), strict=True)
-    pairs = {i: j for i, j in assigned if allowed[i, j]}
+    pairs, alike = {i: j for j, i in matches(reference, found)}, mac(found.shapes, reference.shapes)
     return [
         (pairs[i] + 1, hz, damping, alike[i, pairs[i]]) if i in pairs else (None, hz, damping, np.nan)
         for i, (hz, damping) in enumerate(zip(found.frequency, found.damping_ratio, strict=True))

@@ -11,7 +11,7 @@ from vivjax.classical import stabilisation, subspace
 from vivjax.classical.bell import LEAKAGE
 from vivjax.classical.results import GROWING, LOW_ORDER, OUTSIDE, UNRESOLVED, UNSTABLE, Poles, Result, Settings, Stage
 from vivjax.classical.signals import Signals
-from vivjax.classical.verdicts import Peak, Verdict, as_poles, height, judge, unless_unsure
+from vivjax.classical.verdicts import Peak, Verdict, as_poles, height, judge, unless_forced, unless_unsure
 
 STAGE_RATIO = 4.0  # Of a stage's highest frequency to its lowest.
 OVERLAP = 1.12  # Stages look this far past each end, so that the cut between two can avoid the modes.
@@ -19,7 +19,7 @@ SAMPLES_PER_CYCLE = 2.6  # At a stage's highest frequency.
 FEWEST_SAMPLES = 200
 MOST_DIRECTIONS, MEMORY_LAGS = 8, 32
 BLOCK_ROWS, MOST_ROWS = 24, 400  # To start with; and the most rows of H, over all directions, that doubling may give.
-EXTRA_ORDERS, MOST_ORDER = 12, 120  # Orders run this far past the rank of H.
+EXTRA_ORDERS, TOP_ORDER = 12, 120  # Orders run this far past the rank of H, up to this.
 USUAL_OVERLAP = 0.2  # The cosine between the true shapes of two close modes, as sensors see them.
 
 
@@ -44,7 +44,7 @@ def ssi(signals: Signals, method: str, settings: Settings) -> Result:
     verdicts: list[Verdict] = []
     for peak, *_ in held:
         verdicts.append(judge(signals, peak, verdicts, settings))
-    verdicts = _unmixed(unless_unsure(signals, verdicts, settings))
+    verdicts = _unmixed(unless_unsure(signals, unless_forced(signals, verdicts), settings))
     for (_, poles, members), verdict in zip(held, verdicts, strict=True):
         poles.reason[members] = verdict.reason
     return Result(as_poles(signals, verdicts), Poles.joined([run.poles for run in runs]), tuple(stages))
@@ -72,7 +72,7 @@ def _run(signals: Signals, band_hz: tuple[float, float], method: str, settings: 
     projected = samples @ _directions(samples)
     space, rows, rank = _decomposed(projected, method, settings.block_rows)
     fs, directions = len(samples) / duration_s, projected.shape[1]
-    top = min(settings.max_order or min(rank + EXTRA_ORDERS, MOST_ORDER), (rows - 1) * directions) // 2 * 2
+    top = min(settings.max_order or min(rank + EXTRA_ORDERS, TOP_ORDER), (rows - 1) * directions) // 2 * 2
     orders = range(top, 1, -settings.order_step)[::-1]
     # Shapes come from regressing every channel on the states, so they are not confined to the directions.
     output = np.hstack(list(subspace.correlations(samples, projected, rows + 1)[1:])) @ space.states[:, :top]

@@ -22,6 +22,10 @@ BUMP_GAIN = 0.25  # For each bin of half-width. A lower bump, such as a filter's
 LEAST_DAMPING = 0.0008
 REACH, MOST_CELLS = 20, 240  # A fit reads this many half-widths either side, in at most about this many cells.
 MOST_ORDERS, WIDTHS = 3, 3  # Rotor orders in one fit, and broadened copies of each.
+HUMP_DAMPING, SAME_SHAPE = (
+    0.035,
+    0.8,
+)  # The least damping that a rotor's turbulence mimics, and the MAC that betrays it.
 
 
 class Peak(NamedTuple):
@@ -77,6 +81,32 @@ def unless_unsure(signals: Signals, verdicts: Sequence[Verdict], settings: Setti
     if any(not each.reason and each.gain > sure for each in verdicts):
         return list(verdicts)
     return [each._replace(reason=each.reason or WEAK) for each in verdicts]
+
+
+def unless_forced(signals: Signals, verdicts: Sequence[Verdict]) -> list[Verdict]:
+    """Label the humps that blades make by cutting through turbulence, which no fit can tell from a damped mode.
+
+    A hump is broad and centred on a multiple of the blade-passing order. It is a load, so it has no shape of its
+    own: it borrows that of a lower or a taller mode.
+    """
+    rotor, modes = signals.rotor, [each for each in verdicts if not each.reason]
+
+    def checked(verdict: Verdict) -> Verdict:
+        peak = verdict.peak
+        if rotor is None or verdict.reason or peak.damping_ratio < HUMP_DAMPING:
+            return verdict
+        order = rotor.blades * max(round(peak.frequency / rotor.rate / rotor.blades), 1)
+        centred = abs(peak.frequency - order * rotor.rate) < 0.7 * peak.half_width + order * rotor.speed.std()
+        lenders = [
+            each.peak.shape
+            for each in modes
+            if abs(each.peak.frequency / peak.frequency - 1) > 0.1
+            and (each.peak.frequency < peak.frequency or each.bell.height > verdict.bell.height)
+        ]
+        borrowed = any(abs(np.vdot(shape, peak.shape)) ** 2 > SAME_SHAPE for shape in lenders)
+        return verdict._replace(reason=_order_reason(order)) if centred and borrowed else verdict
+
+    return [checked(each) for each in verdicts]
 
 
 def _neighbours(peak: Peak, others: Sequence[Verdict]) -> list[Verdict]:
