@@ -1,6 +1,6 @@
 """`vivjax identify --method ssi-cov|ssi-data|fdd`: one window to its rows, and to its part of the report."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,20 +25,24 @@ def classical_rows(pending: Pending, method: str) -> tables.Rows:
     """What one window, of any status, adds to the three tables. Standard deviations and dispersion stay empty."""
     if pending.window.status != "ok":
         return tables.unanalysed(pending.window)
-    prepared, result = _identify(pending, method)
-    return _rows(pending, prepared, result)
+    (prepared,) = prepare([pending], None)
+    return _rows(pending, prepared, classical.identify(method=method, **arguments_of(pending, prepared)))
 
 
 def classical_sections(pending: Pending, method: str) -> list["Section"]:
-    """The report's sections for a window whose status is ok. The sweep costs about ten times `classical_rows`."""
-    return []
+    """The report's sections for a window whose status is ok. The sweep costs up to 20 times `classical_rows`."""
+    from vivjax.report.classical import classical_report
+    from vivjax.report.identify import measured_curves
 
-
-def _identify(pending: Pending, method: str) -> tuple[Prepared, classical.Result]:
     window, (prepared,) = pending.window, prepare([pending], None)
-    assert window.samples is not None
-    rotor = prepared.speed.rotor
-    return prepared, classical.identify(window.samples, window.fs, method, band_hz=pending.band_hz, rotor=rotor)
+    swept = classical.sweep(method=method, **arguments_of(pending, prepared))
+    return classical_report(f"{window.source} at {window.start}", swept, measured_curves(prepared.spectrum))
+
+
+def arguments_of(pending: Pending, prepared: Prepared) -> dict[str, Any]:
+    """For `classical.identify`. The samples are raw; only the rotor's speed is shared with the default method."""
+    window = pending.window
+    return {"samples": window.samples, "fs": window.fs, "band_hz": pending.band_hz, "rotor": prepared.speed.rotor}
 
 
 def _rows(pending: Pending, prepared: Prepared, result: classical.Result) -> tables.Rows:
