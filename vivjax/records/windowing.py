@@ -16,9 +16,8 @@ from vivjax.records.yaw import mean_heading_deg
 
 _FEWEST_SAMPLES = 16
 _SLACK_SAMPLES = 2  # Loggers differ on whether a file includes its end points.
-_MOST_TRIMMED = (
-    0.1  # Of a window, at either end. Its intervals widen by a twentieth, which beats losing it or a channel.
-)
+# Of a window, at either end. Its intervals widen by a twentieth, which beats losing it or a channel.
+_MOST_TRIMMED = 0.1
 MOST_MISSING_RPM = 0.1  # Rotor speed changes slowly, so it bears more interpolation than vibration does.
 
 
@@ -49,8 +48,8 @@ class Window:
         )
 
 
-def windows(record: Record, window_s: float = 600.0) -> Iterator[Window]:
-    """Every window from the record's start, read and checked one at a time.
+def windows(record: Record, window_s: float = 600.0, first: int = 0) -> Iterator[Window]:
+    """Every window from the record's start, or from sample `first`, read and checked one at a time.
 
     A record shorter than `window_s` is one window. A leftover, and a gap of whole windows, are each yielded
     once, with a status that says so.
@@ -60,11 +59,10 @@ def windows(record: Record, window_s: float = 600.0) -> Iterator[Window]:
             f"{record.source}: a window of {window_s:g} s is impossible at {record.fs:g} Hz. "
             f"Give a --window that holds at least {_FEWEST_SAMPLES} samples."
         )
-    return _cut(record, round(window_s * record.fs))
+    return _cut(record, round(window_s * record.fs), first)
 
 
-def _cut(record: Record, size: int) -> Iterator[Window]:
-    start = 0
+def _cut(record: Record, size: int, start: int) -> Iterator[Window]:
     while (left := record.sample_count - start) > 0:
         blank = Window(record.source, time_label(record.time_of(start)), record.fs)
         empty = (record.next_present(start) - start) // size * size
@@ -116,7 +114,10 @@ def _read(record: Record, blank: Window, start: int, stop: int) -> Window:
     if not kept:
         return replace(blank, status="no usable channel", notes=notes)
     samples = (values if len(kept) == len(values) else values[kept]).T
-    return replace(window, samples=samples, channels=tuple(record.channels[i] for i in kept), rpm=rpm, notes=notes)
+    channels = tuple(record.channels[i] for i in kept)
+    if not all(channel.unit for channel in channels):
+        notes += tuple(quality.odd_level(samples, [channel.name for channel in channels]))
+    return replace(window, samples=samples, channels=channels, rpm=rpm, notes=notes)
 
 
 def _gap_status(stretch: Stretch, lost: np.ndarray, fs: float) -> str:
