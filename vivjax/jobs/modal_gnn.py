@@ -27,7 +27,7 @@ from vivjax.modal.propose import Model
 from vivjax.records import Window
 from vivjax.report.identify import window_section
 from vivjax.report.page import Section
-from vivjax.training import loop, runs
+from vivjax.training import loop, revisions, runs
 
 NOT_RECORDS = (".toml", ".html", ".md", "truth.csv")
 
@@ -42,7 +42,9 @@ class Held(NamedTuple):
 
 
 def train_estimator(values: dict[str, Any], progress_bar: bool) -> Run:
-    workdir, data, settings = values.pop("workdir"), values["data"], loop.TrainSettings(**values["train"])
+    workdir = values.pop("workdir")
+    values = revisions.as_started(workdir, values)
+    data, settings = values["data"], loop.TrainSettings(**values["train"])
     simulated.check(data)
     loop.check_seeds(values["seeds"])
     start = None if values["init"] == "scratch" else load_model(values["init"])

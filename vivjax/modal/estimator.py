@@ -3,8 +3,8 @@
 Both variants run the same stages: a shared spectral encoder and the frequency evidence pathway, then slots that pool
 them, message passing over the sensors, and heads. They differ in their slots.
 
-- Global slots (the published baseline) each own a fixed band, pool the whole spectrum, and are always present. Their
-  complex shapes come from the node heads.
+- Global slots (the published baseline) each own a fixed band, choose a place anywhere in it, and are always present.
+  Their complex shapes come from the node heads, which for `detailed` slots correct a column of the CSD.
 - Local slots (the default) open at the peaks of the evidence, pool round them, and have a probability of presence.
   The node heads only reweight a shape that is read from the CSD.
 """
@@ -20,6 +20,7 @@ from jaxtyping import Array, Float
 
 from vivjax.arrays import AnyArray
 from vivjax.errors import InputError
+from vivjax.modal import global_slots
 from vivjax.modal import slots as local
 from vivjax.modal.cleaner import cleaned
 from vivjax.modal.decoder import Modes
@@ -29,6 +30,9 @@ from vivjax.modal.slots import OFFSETS, Proposals, Slots
 from vivjax.modal.spectrum import Cells, Spectrum
 from vivjax.modal.survey import Survey, local_mean, survey
 
+FREQUENCIES = ("evidence", "pooled")
+CORRECTION = 0.1  # The scale of what a node head adds to the CSD's columns.
+
 
 @dataclass(frozen=True)
 class Architecture:
@@ -37,6 +41,8 @@ class Architecture:
     width: int = 32  # Of the convolutions.
     rounds: int = 2
     messages: str = "directional"
+    detailed: bool = False  # Global slots know their place in their band, and their nodes read the CSD at the slot.
+    frequency: str = "evidence"  # Or "pooled": detailed slots regress it from the pooled band.
 
     def __post_init__(self) -> None:
         if self.messages not in MESSAGES:
@@ -45,6 +51,10 @@ class Architecture:
             raise InputError("The model's features and width must be 1 or more, and its rounds 0 or more.")
         if not all(np.shape(band) == (2,) and 0 < band[0] < band[1] for band in self.slot_bands_hz):
             raise InputError(f"slot_bands_hz is {self.slot_bands_hz}. Give a (low, high) pair in Hz for each slot.")
+        if self.frequency not in FREQUENCIES:
+            raise InputError(f"Unknown source of frequency {self.frequency!r}. Use one of: {', '.join(FREQUENCIES)}.")
+        if self.frequency == "pooled" and not (self.slot_bands_hz and self.detailed):
+            raise InputError("Only detailed global slots have a pooled frequency. Start from a :baseline config.")
 
 
 class Inputs(NamedTuple):
@@ -106,7 +116,9 @@ class _Opened(NamedTuple):
     place: Float[Array, "slot place"]
     prominence: Float[Array, "slot place"]
     logits: Float[Array, "slot place"]
-    slots: Slots | None
+    slots: Slots | None = None
+    columns: global_slots.Columns | None = None
+    repeats: Any = None
 
 
 class Estimator(nn.Module):
@@ -117,7 +129,8 @@ class Estimator(nn.Module):
     @nn.compact
     def __call__(self, inputs: Inputs) -> Estimate:
         cells, shape = inputs.cells, self.architecture
-        view = survey(cleaned(cells, inputs.log_gain))
+        clean = cleaned(cells, inputs.log_gain)
+        view = survey(clean)
         # What the cleaner took out stays in view, as a mode may lie under it.
         comb = jnp.concatenate([jnp.sqrt(inputs.comb), -inputs.log_gain.min(1, keepdims=True) / 3], axis=1)
         context = EvidencePathway(shape.width)(jnp.concatenate([view.features, comb], axis=1))
@@ -128,7 +141,7 @@ class Estimator(nn.Module):
         rotor_load = (jnp.exp(jnp.minimum(2 * jnp.stack(orders), 10)) * jnp.stack(lines)).sum(0)
 
         if shape.slot_bands_hz:
-            opened = self._open_global(inputs, view, context)
+            opened = self._open_global(inputs._replace(cells=clean), view, context)
         else:
             opened = self._open_local(
                 cells, view, context, comb, local.ranked(peak_logit, cells, inputs.wanted), log_width
@@ -147,6 +160,14 @@ class Estimator(nn.Module):
         cell = jnp.clip(jnp.round(position).astype(int), 0, len(comb) - 1)
         if opened.slots is None:
             shapes, background = first + 1j * second, (view.colour[cell] ** 2).sum((1, 2))
+            if opened.columns is not None:
+                # Two slots with one shape get no gradient from `distinctness`, so a repeat starts on the other column.
+                lean = nn.Dense(1, kernel_init=_small, name="column_head")(state)
+                share = nn.sigmoid(lean + 8 * opened.repeats[:, None] - 4)
+                leading, other = opened.columns.vectors.swapaxes(0, 1)
+                shapes = (1 - share) * leading + share * other + CORRECTION * shapes
+                log_power = ((jnp.concatenate([1 - share, share], axis=1)) * opened.columns.log_power).sum(1)
+                height = jnp.exp(jnp.clip(log_height + log_power - jnp.log(background), -10, 20))
             presence_logit, presence, direction = jnp.full_like(damping, 20), jnp.ones_like(damping), first
         else:
             direction, background = opened.slots.direction, opened.slots.background
@@ -194,19 +215,43 @@ class Estimator(nn.Module):
 
     def _open_global(self, inputs: Inputs, view: Survey, context: Array) -> _Opened:
         cells, shape = inputs.cells, self.architecture
-        low, high = np.array(shape.slot_bands_hz).T[:, :, None] * inputs.duration_s
-        allowed = (cells.centre >= low) & (cells.centre <= high) & (cells.bins > 0)
+        allowed = global_slots.in_band(shape.slot_bands_hz, cells.centre, inputs.duration_s) & (cells.bins > 0)
         power = local_mean(jnp.einsum("fii->f", view.white), cells.bins, 1.0) / view.white.shape[1]
         prominence = jnp.broadcast_to(jnp.log(power + 0.3), allowed.shape)
-        logits = jnp.where(allowed, prominence + nn.Dense(len(allowed), name="place_head")(context).T, -1e4)
         identity = self.param("slot_identity", nn.initializers.normal(1.0), (len(allowed), shape.features))
         state = identity + nn.Dense(shape.features, name="operating_state")(inputs.rpm[None] / 10)
-        patches = len(context) // SpectralEncoder.STRIDE
-        pooling = jax.nn.softmax(logits).reshape(len(allowed), patches, -1).sum(-1)
         place = jnp.broadcast_to(jnp.arange(len(context), dtype=jnp.float32), allowed.shape)
-        return _Opened(
-            state, pooling, jnp.zeros((view.white.shape[1], len(allowed), 0)), place, prominence, logits, None
-        )
+        if shape.detailed:
+            logits = self._search_band(allowed, place, prominence, context)
+        else:
+            logits = prominence + nn.Dense(len(allowed), name="place_head")(context).T
+        logits = jnp.where(allowed, logits, -1e4)
+        belief = jax.nn.softmax(logits)
+        pooling = belief.reshape(len(allowed), -1, SpectralEncoder.STRIDE).sum(-1)
+        if not shape.detailed:
+            return _Opened(state, pooling, jnp.zeros((len(cells.csd[0]), len(allowed), 0)), place, prominence, logits)
+        position = jax.lax.stop_gradient(sharpened_mean(place, logits))
+        columns = global_slots.columns_at(cells, view, position)
+        state += nn.Dense(shape.features, name="at_peak")(belief @ context)
+        relations = global_slots.relations(shape.slot_bands_hz, position, columns)
+        state += nn.Dense(shape.features, name="relations")(2 * relations)
+        vectors = np.sqrt(columns.vectors.shape[2]) * columns.vectors.transpose(2, 0, 1)
+        per_channel = jnp.concatenate([vectors.real, vectors.imag, jnp.abs(vectors)], axis=-1)
+        return _Opened(state, pooling, per_channel, place, prominence, logits, None, columns, relations[:, 0])
+
+    def _search_band(self, allowed: Array, place: Array, prominence: Array, context: Array) -> Array:
+        """Logits over the cells, from a small network of each slot's own."""
+        width = self.architecture.width // 2
+        shared = nn.Dense(len(allowed) * width, name="band_context")(context).reshape(len(context), -1, width)
+        own = _per_slot(width, name="band_place")(global_slots.band_features(allowed, prominence))
+        hidden = nn.relu(shared.swapaxes(0, 1) + own)
+        if self.architecture.frequency == "evidence":
+            return prominence + _per_slot(1, name="band_head")(hidden)[..., 0]
+        cells = allowed.sum(1, keepdims=True)
+        pooled = [(hidden * allowed[..., None]).sum(1) / (cells + 1), (hidden * allowed[..., None]).max(1)]
+        hidden = nn.relu(_per_slot(self.architecture.features, name="band_pool")(jnp.concatenate(pooled, axis=1)))
+        share = nn.sigmoid(_per_slot(1, kernel_init=_small, name="band_head")(hidden))
+        return -jnp.abs(place - allowed.argmax(1)[:, None] - share * (cells - 1))
 
     def _pass_messages(self, layout: Layout, view: Survey, opened: _Opened) -> tuple[Array, Array]:
         """Features of each channel and of the whole graph, for every slot."""
@@ -225,3 +270,4 @@ class Estimator(nn.Module):
 
 
 _small = nn.initializers.normal(0.01)
+_per_slot = nn.vmap(nn.Dense, variable_axes={"params": 0}, split_rngs={"params": True})

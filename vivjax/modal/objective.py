@@ -28,10 +28,9 @@ def batch_loss(
     progress: Array,
 ) -> tuple[Array, dict[str, Array]]:
     """The mean loss over groups of examples, and its terms."""
-    results = []
+    results, bands_hz = [], architecture.slot_bands_hz
+    total = partial(losses.total, diagonal=bool(bands_hz), bands_hz=bands_hz if architecture.detailed else ())
     for inputs, refined in batch.values():
         estimates = jax.vmap(partial(estimate, architecture, params))(inputs)
-        results.append(
-            losses.total(estimates, inputs, refined, weights, progress, diagonal=bool(architecture.slot_bands_hz))
-        )
+        results.append(total(estimates, inputs, refined, weights, progress))
     return jax.tree.map(lambda *values: sum(values) / len(values), *results)

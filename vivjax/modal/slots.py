@@ -122,9 +122,15 @@ def without_repeats(presence: Array, position: Array, width: Array, slots: Slots
     return jnp.where((beaten_by & standing).any(1), 0.0, presence)
 
 
-def pick_peaks(cells: Cells) -> Proposals:
+def position_of(cells: Cells, frequency: Float[AnyArray, " slot"]) -> Float[Array, " slot"]:
+    """Undo `frequency_at`."""
+    index = jnp.arange(len(cells.bins), dtype=jnp.float32)
+    return jnp.interp(frequency, cells.centre + 1e-2 * jnp.cumsum(cells.bins == 0), index)
+
+
+def pick_peaks(cells: Cells, view: Survey | None = None) -> Proposals:
     """Plain peak picking, with no learned part: the start for refinement while there is no trained network."""
-    view = survey(cells)
+    view = survey(cells) if view is None else view
     peaked = jnp.stack([_is_peak(view.evidence[:, i], int(2 * width) + 1) for i, width in enumerate(SCALES)], axis=1)
     evidence = jnp.where(peaked, view.evidence, 0)
     score, cell = strongest_peaks(evidence.max(1))

@@ -14,6 +14,7 @@ from vivjax.errors import InputError
 from vivjax.modal.estimator import Architecture
 from vivjax.modal.losses import LossWeights
 from vivjax.training.loop import TrainSettings
+from vivjax.training.revisions import REVISION
 
 PACKAGE = Path(__file__).parents[1]
 VARIANTS = ("full", "baseline", "smoke")
@@ -34,6 +35,7 @@ def base_config(experiment: str, name: str, variant: str, variants: Sequence[str
 def modal_config(name: str, variant: str) -> ConfigDict:
     """The modal estimator's settings. docs/training.md explains each."""
     config = base_config("modal_gnn", name, variant)
+    config.revision = REVISION
     config.init = "scratch"
     config.data = ConfigDict(
         {"path": placeholder(str), "site": placeholder(str), "scada": placeholder(str), "fs": placeholder(float),
@@ -44,7 +46,8 @@ def modal_config(name: str, variant: str) -> ConfigDict:
     config.loss = ConfigDict(asdict(LossWeights()))
     if variant == "baseline":
         config.model.slot_bands_hz = ((0.2, 0.5), (0.2, 0.5), (1.3, 3.0), (1.3, 3.0))
-        config.loss.update(anchor=0.02, smoothness=0.003, distinctness=0.005, agreement=0.0)
+        config.model.detailed = True
+        config.loss.update(anchor=0.3, smoothness=0.003, distinctness=0.1, agreement=0.0)
     return config
 
 
