@@ -19,7 +19,6 @@ from vivjax.records.windowing import time_label
 
 _MOST_SHOWN = 20
 _SAMPLES_A_WINDOW = 60_000  # Where the rate is unknown.
-_ODD_LEVEL = 100  # Times the next channel's. No mode shape has one sensor stand out so far.
 Source = str | os.PathLike[str] | np.ndarray | pd.DataFrame
 
 
@@ -67,7 +66,8 @@ class Inspection:
 
     def _columns(self) -> Iterator[str]:
         if len(self.channels):
-            yield f"{counted(len(self.channels), 'channel')} of {self.quantity or 'no stated quantity'}, in SI where the unit is known:"
+            quantity = self.quantity or "no stated quantity"
+            yield f"{counted(len(self.channels), 'channel')} of {quantity}, in SI where the unit is known:"
             shown = self.channels.assign(name=self.channels.name.map(_printable), unit=self.channels.unit.fillna("?"))
             yield from shown.to_string(index=False, float_format="{:.4g}".format, na_rep="-").split("\n")
         for role, name in ("Time", self.time_column), ("Rotor speed", self.rotor_column), ("Yaw", self.yaw_column):
@@ -154,7 +154,7 @@ def _checked(record: Record, window_s: float, at: str = "") -> Inspection:
         levels += _levels(window)
         window = window if at else steady_part(window)
         rows.append((window.start, window.status, tuple(note for note in window.notes if note not in record.notes)))
-    by_name = pd.DataFrame(levels, columns=["name", "mean", "variance", "roughness"]).groupby("name")
+    by_name = pd.DataFrame(levels, columns=["name", "mean", "variance"]).groupby("name")
     names = [channel.name for channel in record.channels]
     means = by_name.mean().reindex(names).astype(float)
     channels = {"name": names, "unit": [channel.unit for channel in record.channels], "to_si": record.factors}
@@ -172,7 +172,7 @@ def _checked(record: Record, window_s: float, at: str = "") -> Inspection:
         windows=pd.DataFrame(
             [(*row[:2], "; ".join(row[2])) for row in rows], columns=["window_start", "status", "notes"]
         ),
-        problems=(*record.notes, *_odd_level(means.roughness.dropna()), *_problems(rows, at)),
+        problems=(*record.notes, *_problems(rows, at)),
         time_column=record.time_column,
         rotor_column=record.rotor_column,
         yaw_column=record.yaw_column,
@@ -180,20 +180,12 @@ def _checked(record: Record, window_s: float, at: str = "") -> Inspection:
     )
 
 
-def _levels(window: Window) -> list[tuple[str, float, float, float]]:
+def _levels(window: Window) -> list[tuple[str, float, float]]:
     if window.samples is None:
         return []
     return [
-        (channel.name, series.mean(), series.var(), np.diff(series[:4096]).std())
+        (channel.name, series.mean(), series.var())
         for channel, series in zip(window.channels, window.samples.T, strict=True)
-    ]
-
-
-def _odd_level(levels: pd.Series) -> list[str]:
-    if len(levels) < 3 or (ratio := levels.max() / levels.nlargest(2).iloc[1]) < _ODD_LEVEL:
-        return []
-    return [
-        f"{levels.idxmax()} is {ratio:.0f} times any other channel: if it has another unit, state that in a site file"
     ]
 
 

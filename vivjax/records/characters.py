@@ -1,4 +1,4 @@
-"""Open a text file, whatever wrote it."""
+"""Open a text file, packed or not, whatever wrote it."""
 
 import bz2
 import gzip
@@ -9,13 +9,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
+import chardet
 import pyarrow as pa
 
 from vivjax.errors import InputError
+from vivjax.records import limits
 from vivjax.records.table import listing
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+# A table has too few letters to tell code pages apart. Another one garbles names, and `units.doubtful` sees that.
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_HEAD_BYTES, _BLOCK_BYTES = 1 << 16, 1 << 24
 
 
 def _only_member(path: Path) -> IO[bytes]:
@@ -36,16 +39,24 @@ UNPACKERS: dict[str, Callable[[Path], Any]] = {
 }
 
 
-def open_bytes(path: Path) -> IO[bytes]:
+def _open_bytes(path: Path) -> IO[bytes]:
     return UNPACKERS.get(path.suffix.lower(), lambda plain: plain.open("rb"))(path)
 
 
+def _check_size(path: Path) -> None:
+    """A packed file need not state its size, so it is unpacked once without keeping anything."""
+    limits.check_unpacked(path.stat().st_size)
+    if path.suffix.lower() in UNPACKERS:
+        with _open_bytes(path) as file:
+            size = 0
+            while block := file.read(_BLOCK_BYTES):
+                limits.check_unpacked(size := size + len(block), path)
+
+
 def open_text(path: Path) -> IO[str]:
-    with open_bytes(path) as file:
-        head = file.read(1 << 16)
-    lines = head[: (head.rfind(b"\n") + 1) // 2 * 2] or head  # So that no character is cut in half.
-    match = charset_normalizer.from_bytes(
-        lines, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False
-    ).best()
-    encoding = match.encoding if match and match.encoding != "utf_8" else "utf_8_sig"
-    return io.TextIOWrapper(open_bytes(path), encoding, errors="replace")
+    _check_size(path)
+    with _open_bytes(path) as file:
+        found = chardet.detect(file.read(_HEAD_BYTES + 1), max_bytes=_HEAD_BYTES, include_encodings=_ENCODINGS)
+    if (encoding := found["encoding"]) is None:
+        raise InputError("it is not text, and its suffix names no other format that is read. Rename or export it.")
+    return io.TextIOWrapper(_open_bytes(path), "utf-8" if encoding == "ascii" else encoding, errors="replace")

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,10 +11,11 @@ import pandas as pd
 from vivjax.errors import InputError
 from vivjax.records.site import Site
 from vivjax.records.stamps import Stamps, first_usable, in_zone, to_stamps
-from vivjax.records.table import Column, Table, Undecided
+from vivjax.records.table import Column, Table, Undecided, listing
 from vivjax.records.zones import parse_zone, stated_zone
 
 _RATE_TOLERANCE = 1e-3  # Below the scatter of a frequency from one window.
+_HEAD_ROWS = 2000
 _STATED_RATE = re.compile(
     r"\W*(?:fs|sampl(?:e|ing)[ _]?(?:rate|freq\w*))[ _]*(?:[(\[]?hz[)\]]?)?[\s\":=,;]+(\d{1,9}(?:\.\d+|,\d\d?)?)"
     r"[\s\",;]*(k?hz|sps)?[\s\",;]*",
@@ -41,15 +42,22 @@ class Clock:
         return seconds if self.origin is None else self.origin + pd.Timedelta(microseconds=round(seconds * 1e6))
 
 
-def find_clock(table: Table, time_columns: Sequence[int], fs: float | None, site: Site) -> Clock:
-    """The clock of the first usable time column, or else of the stated rate; all rates given must agree."""
+def find_clock(table: Table, time_columns: Sequence[int], fs: float | None, site: Site, copies: bool = False) -> Clock:
+    """The clock of the first usable time column, or else of the stated rate; all rates given must agree.
+
+    `copies` says that rows which share a stamp are repeats.
+    """
 
     def clock_of(values: np.ndarray, column: Column) -> Clock:
         stamps = to_stamps(values, column, day_first=site.day_first)
         stamps = in_zone(stamps, site.time_zone or stated_zone(column, table.preamble))
-        return replace(_from_stamps(stamps, stated or fs), column=column.name or "the index")
+        return replace(_from_stamps(stamps, stated or fs, copies), column=column.name or "the index")
 
     stated = table.fs or (None if time_columns else _commented_rate(table.preamble))
+    if table.rival_rates:
+        stated = None if time_columns else table.rival_rates[_chosen(table.rival_rates, fs)]
+    if rivals := _rival_times(table, time_columns):
+        time_columns = [rivals[_chosen({name: rate for name, (_, rate) in rivals.items()}, fs)][0]]
     for rate in (fs, stated):
         if rate is not None and not (math.isfinite(rate) and rate > 0):
             raise InputError(f"a sample rate of {rate:g} Hz is impossible. Give a positive one with --fs.")
@@ -71,14 +79,35 @@ def find_clock(table: Table, time_columns: Sequence[int], fs: float | None, site
     return replace(clock, start_s=float(table.start)) if isinstance(table.start, float) and not time_columns else clock
 
 
+def _chosen(rates: Mapping[str, float], fs: float | None) -> str:
+    for name, rate in rates.items():
+        if fs is not None and abs(fs / rate - 1) <= _RATE_TOLERANCE:
+            return name
+    options = listing([f"{rate:.6g} Hz by {name}" for name, rate in rates.items()])
+    raise Undecided(f"it gives several sample rates: {options}. Choose one of them with --fs.")
+
+
+def _rival_times(table: Table, time_columns: Sequence[int]) -> dict[str, tuple[int, float]]:
+    """Each time column's number and rate, by name, if they plainly disagree in their first rows."""
+    found = {}
+    for index in time_columns if len(time_columns) > 1 else ():
+        column = table.columns[index]
+        if column.kind != "text":
+            stamps = to_stamps(table.read([index], 0, min(table.row_count, _HEAD_ROWS))[0], column)
+            if stamps.unit_known and (clock := _even(stamps.seconds)):
+                found[column.name or "the index"] = index, clock.fs
+    rates = [rate for _, rate in found.values()]
+    return found if rates and max(rates) > 1.01 * min(rates) else {}
+
+
 def _commented_rate(preamble: Sequence[str]) -> float | None:
     """The rate in a line such as `# Sample rate: 100 Hz`."""
     match = next(filter(None, (_STATED_RATE.fullmatch(line) for line in preamble if len(line) < 200)), None)
     return match and float(match[1].replace(",", ".")) * (1000 if (match[2] or "").lower() == "khz" else 1)
 
 
-def _from_stamps(stamps: Stamps, fs: float | None) -> Clock:
-    clock = _even(stamps.seconds) or _coarse(stamps.seconds) or _broken(stamps.seconds)
+def _from_stamps(stamps: Stamps, fs: float | None, copies: bool) -> Clock:
+    clock = (None if copies else _even(stamps.seconds) or _coarse(stamps.seconds)) or _broken(stamps.seconds)
     if not stamps.unit_known:
         clock = _in_unit_of(clock, fs)
     return replace(clock, origin=stamps.origin, hint="" if clock.slots is None else _summer_time_hint(stamps, clock.fs))

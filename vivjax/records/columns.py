@@ -1,9 +1,11 @@
 """Tell from a table's labels which columns are time, vibration and rotor speed."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,12 +17,14 @@ from vivjax.records.table import Column, Table, Undecided, listing
 
 _TIME = re.compile(
     r"(elapsed|relative|rel|unix|epoch|utc|local|gps|sample)?"
-    r"(t|ts|time|times|timestamps?|date|datetime|dateandtime|datenum|epoch|elapsed|seconds?|secs?|utc|zeit|datum|temps)"
+    r"(t|ts|time|times|timestamps?|date|datetime|dateandtime|datenum|epoch|elapsed|seconds?|secs?|utc"
+    r"|zeit|zeitstempel|datum|temps|tiempo|tempo|tijd|tid|czas|xvalue|时间|時間)"
     r"(in)?(utc|local|s|secs?|seconds|ms|us|ns|min|minutes|hours|days)?"
 )
 _UNNAMED = re.compile(r"(unnamed\d*|indexlevel\d+|index|level0)?")
 _COUNTER = re.compile(
     r"(sample|record|row|scan|frame|line|seq|sequence)s?(no|nr|num|number|id|count)?|(logger|device|station)?id|idx|no|nr|count"
+    r"|packet|tick|step|year|month|day|hour|minute|msec|milliseconds?"
 )
 _ROTOR = re.compile(r"(rotor|rot)(speed|spd)(rpm)?|(rotor)?(speed)?rpm|rotordrehzahl")
 _OPERATING = re.compile(
@@ -29,14 +33,19 @@ _OPERATING = re.compile(
     r"|(rotor|rot|generator|gen)?(speed|spd)|rain|prcp|(air|baro|atm)pressure"
     r"|wind(geschwindigkeit|richtung)|(wirk)?leistung|\w*drehzahl|\w*temperatura?|vent|puissance|viento|potencia"
 )
-_OPERATING_NAME = re.compile(r"(ws|wd|rh)\d*m?|nac(elle)?(position|pos|direction|dir|heading|orientation)(deg)?")
+_OPERATING_NAME = re.compile(
+    r"(ws|wd|rh)\d*m?|(nac|nacelle|rotor)(position|pos|direction|dir|heading|orientation)(deg)?"
+    r"|t(amb|air|ext|out|nac|water)\w*|[uv](wind|hub|bat+)|p(el|act|gen)?|gentq|blade\d?angle\w?|hs|waveheight"
+)
+_STATISTIC = {"avg", "mean", "min", "max", "std"}
 _VIBRATION = re.compile(r"acc(el(eration|erometer)?)?|vib(ration)?|disp(lacement)?|strain|along|a?cross")
 _HEAD_ROWS = 2000
 
 
+@lru_cache(maxsize=4096)
 def _key(name: str) -> str:
     """A name without letter case and separators."""
-    return re.sub(r"[\s_.:/()\[\]]|(?<=\w)-(?=\w)", "", name.casefold())
+    return re.sub(r"[\s_.:/()\[\]]|(?<=\w)-(?=\w)", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def words(name: str) -> list[str]:
@@ -47,6 +56,7 @@ def is_time_name(name: str) -> bool:
     return bool(_TIME.fullmatch(_key(name)))
 
 
+@lru_cache(maxsize=4096)
 def is_operating(column: Column) -> bool:
     """Whether the label is that of an operating variable or a counter. `yaw_bearing_acc` is neither."""
     key, parts = _key(column.name), words(column.name)
@@ -120,6 +130,7 @@ def channel_columns(columns: Sequence[Column], site: Site, taken: Sequence[int |
     else:
         free = {i: each for i, each in enumerate(columns) if each.kind == "number" and i not in taken}
         free = {index: column for index, column in free.items() if not is_operating(column)}
+        free = {i: each for i, each in free.items() if not _is_statistic(each)} or free
         measured = {quantity_of(column) for column in free.values()} - {None}
         channels = {
             index: Channel(column.name, unit=column.unit)
@@ -136,7 +147,38 @@ def channel_columns(columns: Sequence[Column], site: Site, taken: Sequence[int |
     name, count = Counter(channel.name for channel in channels.values()).most_common(1)[0]
     if count > 1:
         raise InputError(f"{count} columns are named {name!r}. Give each its own name.")
+    _check_units(list(channels.values()))
     return channels
+
+
+def _is_statistic(column: Column) -> bool:
+    """As `Ba_avg` or `Ws_std` is, which a SCADA system adds to the samples."""
+    return bool(_STATISTIC & set(words(column.name)[-1:])) and not quantity_of(column) and not _says_vibration(column)
+
+
+def _check_units(channels: Sequence[Channel]) -> None:
+    """A unit that is not understood is harmless only if all channels have it."""
+    doubts = [units.doubtful(each.name, each.unit) if abs(each.scale) == 1 else None for each in channels]
+    if len(set(doubts)) > 1:
+        name, unit = next((each.name, unit) for each, unit in zip(channels, doubts, strict=True) if unit)
+        raise Undecided(
+            f"the unit {unit!r} of {name!r} is not understood, and other channels have another. "
+            "Name the channels with their units in a site file or, if the text is garbled, save the file as UTF-8."
+        )
+
+
+def unit_notes(channels: Sequence[Channel]) -> list[str]:
+    """Where the channels' units leave their shares of a mode shape in doubt. Frequencies and damping are not."""
+    measured = list(dict.fromkeys(filter(None, (units.quantity_of(each.unit) for each in channels))))
+    if len(measured) > 1:
+        return [f"shapes mix {' and '.join(measured)} in SI units: set quantity or the channels in a site file"]
+    unknown = [each.name for each in channels if not units.quantity_of(each.unit) and abs(each.scale) == 1]
+    if unknown and (converted := [each for each in channels if units.si_factor(each.unit) != 1]):
+        return [
+            f"{converted[0].name} is converted from {converted[0].unit}, and shapes take the channels with no "
+            f"known unit ({listing(unknown, 3)}) to be in SI: if they are not, state their units in a site file"
+        ]
+    return []
 
 
 def _is_foreign(column: Column, measured: set[str | None], wanted: str | None) -> bool:

@@ -18,6 +18,7 @@ _LONGEST_SPIKE = 3
 _RAIL_WIDTHS = np.array([5e-3, 1e-6])  # Of the range. A saturated sensor has a little noise, a converter none.
 # A steady sine lingers at its extremes too: 2.4 times as long as just inside them, and up to 4 once it is sampled.
 _RAIL_PILE = 5
+_ODD_LEVEL = 100  # Times the next channel's. No mode shape has one sensor stand out so far.
 _SINE_SHARE = 0.999
 _MOST_CLIPPED = 0.005  # At twice this share, the distortion shows as false modes of simulated towers.
 
@@ -187,6 +188,20 @@ def _is_sine(series: np.ndarray) -> bool:
     peak = int(power.argmax())
     rounding = np.diff(np.unique(series)).min() ** 2 / (8 * series.var())  # A twelfth of the step squared, or so.
     return bool(power[max(peak - 3, 0) : peak + 4].sum() > (_SINE_SHARE - rounding) * power.sum())
+
+
+def odd_level(samples: np.ndarray, names: Sequence[str]) -> list[str]:
+    """A note if one channel of `samples` [time, channel] seems to be in a smaller unit than the others."""
+    if len(names) < 3:
+        return []
+    levels = np.abs(np.diff(samples[:512].T)).sum(axis=1)  # Differences have no gravity and no drift.
+    second, first = np.sort(levels)[-2:]
+    if not first > _ODD_LEVEL * second > 0:
+        return []
+    return [
+        f"{names[levels.argmax()]}: {first / second:.0f} times any other channel, which shapes will show: "
+        "if it has another unit, state that in a site file"
+    ]
 
 
 def counted(count: int, noun: str) -> str:

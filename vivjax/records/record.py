@@ -1,8 +1,9 @@
 """A record: evenly sampled vibration channels in SI units, read on demand."""
 
 import os
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from vivjax.records import columns, formats, units
 from vivjax.records.clock import Clock, find_clock
 from vivjax.records.own_clocks import with_own_clocks, with_sparse_channels
 from vivjax.records.quality import blank_sentinels
+from vivjax.records.row_patterns import repeats_rows, with_joined_date
 from vivjax.records.site import Channel, Site
 from vivjax.records.table import Table, naming, source_name
 from vivjax.records.yaw import yaw_column
@@ -52,13 +54,14 @@ class Record:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What reading did to the whole record, such as resampling a channel."""
+        """What reading did to the whole record, such as resampling a channel, and what it assumed."""
         return self._table.notes
 
     @property
     def gaps(self) -> np.ndarray:
         """The first sample of each run of missing rows, and the sample after it: [gap, 2]."""
-        slots = np.empty(0, int) if self._clock.slots is None else self._clock.slots
+        if (slots := self._clock.slots) is None:
+            return np.array(self._table.gaps, int).reshape(-1, 2)
         before = np.flatnonzero(np.diff(slots) > 1)
         return np.column_stack([slots[before] + 1, slots[before + 1]])
 
@@ -171,16 +174,27 @@ def open_record(
         return _interpret(name, table, site or Site(), fs, require_rotor)
 
 
+def _time_notes(table: Table, time: Sequence[int], clock: Clock, fs: float | None) -> list[str]:
+    """A column that is not named as time is may as well count minutes, or metres."""
+    column = next((table.columns[index] for index in time if table.columns[index].name == clock.column), None)
+    if column is None or fs or table.fs or clock.origin is not None or column.kind != "number" or column.unit:
+        return []
+    is_plain = columns.is_time_name(column.name) or re.fullmatch(r"ch\d+|Unnamed: \d+|__index_level_\d+__", column.name)
+    return [] if is_plain else [f"{column.name} rises evenly, and is taken for the time in seconds: --fs checks that"]
+
+
 def _interpret(name: str, table: Table, site: Site, fs: float | None, require_rotor: bool) -> Record:
-    table = with_own_clocks(table, site)
+    table = with_joined_date(with_own_clocks(table, site))
     time = [] if table.for_channels else columns.time_columns(table, site)
     rotor = columns.rotor_column(table.columns, site, require_rotor)
     yaw = yaw_column(table.columns, site, require_rotor)
     channels = columns.channel_columns(table.columns, site, [*time, rotor, yaw])
     table = table.for_channels(list(channels)) if table.for_channels else table
-    clock = find_clock(table, time, fs, site)
+    clock = find_clock(table, time, fs, site, repeats_rows(table, time, list(channels)))
     if slower := with_sparse_channels(table, clock, list(channels)):
         table, clock = slower, find_clock(slower, [], None, site)
+    notes = [*_time_notes(table, time, clock, fs), *columns.unit_notes(list(channels.values()))]
+    table = replace(table, notes=(*table.notes, *notes))
     factors = [channel.scale * units.si_factor(channel.unit) for channel in channels.values()]
     indices = list(channels)
     if rotor is not None:

@@ -1,6 +1,7 @@
 """Read a SCADA export into rotor speeds in order of time."""
 
 import os
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from vivjax.errors import InputError
 from vivjax.records import columns, formats, scada_columns, units
 from vivjax.records.quality import blank_sentinels
+from vivjax.records.row_patterns import with_joined_date
 from vivjax.records.scada import LONGEST_LOG_STEP_S, Scada
 from vivjax.records.site import STAMP_SHARES, Site
 from vivjax.records.stamps import Stamps, first_usable, in_zone, to_stamps
@@ -28,7 +30,7 @@ def load_scada(source: str | os.PathLike[str] | pd.DataFrame, site: Site | None 
             table = formats.read_table(source, site.scada_variable if site else None)
         except InputError as error:
             raise InputError(str(error).replace("--variable", "[rotor] scada_variable in the site file")) from error
-        return _interpret(name, table, site or Site())
+        return _interpret(name, with_joined_date(table), site or Site())
 
 
 def _interpret(name: str, table: Table, site: Site) -> Scada:
@@ -108,7 +110,8 @@ def turbine_rows(table: Table, site: Site) -> np.ndarray | slice:
 
 
 def _same_name(one: str, other: str) -> bool:
-    return one.casefold().lstrip("0") == other.casefold().lstrip("0") and bool(other)
+    one, other = (" ".join(unicodedata.normalize("NFKC", name).casefold().split()) for name in (one, other))
+    return one.lstrip("0") == other.lstrip("0") and bool(other)
 
 
 def _stamps(values: np.ndarray, column: Column, table: Table, site: Site) -> Stamps:

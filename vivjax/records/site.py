@@ -4,6 +4,7 @@ import difflib
 import math
 import os
 import tomllib
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +21,7 @@ _TOP_KEYS = ("name", "band_hz", "quantity", "time_zone", "day_first", "rotor", "
 _SCADA_KEYS = ("std_column", "scada_variable", "scada_stamp", "scada_time_zone", "scada_offset_s")
 _ROTOR_KEYS = ("column", "blades", "gear_ratio", "yaw_column", *_SCADA_KEYS)
 _CHANNEL_KEYS = ("height_m", "direction", "unit", "scale", "position_m", "heading_deg", "turns_with_nacelle")
-_MOST_CHARACTERS = 1 << 20
+_MOST_BYTES = 1 << 20
 _USUAL_HEADINGS_DEG = {"x": 0.0, "y": 270.0}  # North and west, so that z points up.
 
 
@@ -70,15 +71,12 @@ class Site:
 def load_site(path: str | os.PathLike[str]) -> Site:
     """Read a site file (TOML), refusing any key or value that would have no effect."""
     with naming(os.fspath(path)):
+        if Path(path).stat().st_size > _MOST_BYTES:
+            raise InputError(f"it is over the limit of {_MOST_BYTES} bytes. Check that it is a site file.")
         try:
             with open_text(Path(path)) as file:
-                text = file.read(_MOST_CHARACTERS)
-            if len(text) == _MOST_CHARACTERS:
-                raise InputError(
-                    f"it is over the limit of {_MOST_CHARACTERS} characters. Check that it is a site file."
-                )
-            document = tomllib.loads(text)
-        except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
+                document = tomllib.loads(file.read().replace("\u00a0", " "))
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise InputError(
                 f'not valid TOML ({error}). Write text in straight quotes ("), and numbers with decimal points.'
             ) from error
@@ -201,7 +199,7 @@ def _text(value: object, where: str) -> str | None:
         return None
     if not isinstance(value, str):
         raise InputError(f"{where} is {value!r}. Write text in quotes.")
-    return value.strip()
+    return unicodedata.normalize("NFC", value).strip()
 
 
 def _choice(value: object, where: str, allowed: Sequence[str]) -> str | None:

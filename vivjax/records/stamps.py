@@ -19,6 +19,8 @@ _DAY_S = 86400.0
 _UNIX_SECONDS = (3e8, 4.2e9)  # 1979 to 2103
 _UNIX_EPOCH_IN_DAYS = (25569, 719529)  # as spreadsheets and MATLAB count them
 _CLOCK = r"\d{1,2}:\d\d:\d\d(?:[.,]\d+)?"
+_MINUTES = r"\d\d:\d\d[.,]\d+"  # All that a spreadsheet shows, and saves, of a date with fractions of a second.
+_COMPACT = r"20\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d[0-5]\d([0-5]\d)?"
 _NUMERIC_DATE = re.compile(r"\d{1,2}([./-])\d{1,2}\1(\d{4}|\d\d)\b")
 _NAMED_DATES = ("%Y/%m/%d", "%Y.%m.%d", "%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 
@@ -95,6 +97,8 @@ def _from_numbers(values: np.ndarray, column: Column, slow: bool) -> Stamps:
         return Stamps(values)
     typical, step = float(np.median(head)), float(np.median(np.abs(np.diff(head)))) if len(head) > 1 else 0.0
     stated = units.SECONDS.get(units.spell(column.unit or "".join(words(column.name)[-1:])))
+    if not stated and re.fullmatch(_COMPACT, f"{head[0]:.0f}"):
+        return _from_compact(values * 100 if head[0] < 1e12 else values)
     for tick_s in [stated] if stated else [1.0, 1e-3, 1e-6, 1e-9]:
         # Milliseconds since a logger was switched on can be as large as seconds since 1970, but take larger steps.
         if _UNIX_SECONDS[0] < typical * tick_s < _UNIX_SECONDS[1] and (stated or slow or step * tick_s <= 1.001):
@@ -110,6 +114,14 @@ def _from_numbers(values: np.ndarray, column: Column, slow: bool) -> Stamps:
     return Stamps(values * (stated or 1.0), unit_known=stated is not None or step < 1)
 
 
+def _from_compact(values: np.ndarray) -> Stamps:
+    """Dates written as one number: 20240131120000.05."""
+    values = np.where(np.abs(values) < 1e15, values, 0)
+    minutes, rows = np.unique((values // 100).astype(np.int64), return_inverse=True)
+    stamps = _from_dates(pd.to_datetime(minutes.astype(str), format="%Y%m%d%H%M", errors="coerce").to_numpy()[rows])
+    return replace(stamps, seconds=stamps.seconds + values % 100)
+
+
 def _since_1970(values: np.ndarray, first: float, tick_s: float) -> Stamps:
     digits = 3 if tick_s == _DAY_S else 6  # What float64 resolves.
     origin = pd.Timestamp(round(round(first * tick_s, digits) * 1e6), unit="us", tz="UTC")
@@ -119,10 +131,12 @@ def _since_1970(values: np.ndarray, first: float, tick_s: float) -> Stamps:
 def _from_text(text: pd.Series, column: Column, slow: bool, day_first: bool | None) -> Stamps:
     text = text.mask(text == "")
     example = str(text.dropna().iloc[0]) if text.notna().any() else ""
-    if re.fullmatch(_CLOCK, example):
-        seconds = pd.to_timedelta(text.str.replace(",", "."), errors="coerce").dt.total_seconds().to_numpy(copy=True)
+    if re.fullmatch(_CLOCK, example) or re.fullmatch(_MINUTES, example):
+        has_hours = example.count(":") == 2
+        text = ("" if has_hours else "0:") + text.str.replace(",", ".")
+        seconds = pd.to_timedelta(text, errors="coerce").dt.total_seconds().to_numpy(copy=True)
         known = np.isfinite(seconds)
-        seconds[known] = np.unwrap(seconds[known], period=_DAY_S)  # Midnight
+        seconds[known] = np.unwrap(seconds[known], period=_DAY_S if has_hours else 3600)  # Midnight, or the hour
         return Stamps(seconds)
     if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", example, re.IGNORECASE):
         return _from_numbers(pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan), column, slow)
@@ -145,8 +159,8 @@ def _parse_dates(text: pd.Series, example: str, day_first: bool | None) -> pd.Se
             readings.append(pd.to_datetime(text, format=form, errors="coerce", utc=True))
     if not readings:
         raise InputError(f"the time {example!r} is not understood. Write seconds, or dates as 2024-01-31 12:00:00.05.")
-    # Of day first and month first, the wrong one fails on some rows or leaps a month at midnight.
-    ranks = [(dates.isna().sum(), dates.max() - dates.min()) for dates in readings]
+    # Of day first and month first, the wrong one fails on some rows, or leaps a month where the other passes midnight.
+    ranks = [(dates.isna().sum(), not _passes_midnight(dates)) for dates in readings]
     best = [dates for dates, rank in zip(readings, ranks, strict=True) if rank == min(ranks)]
     if not best[0].equals(best[-1]):
         raise Undecided(
@@ -154,6 +168,12 @@ def _parse_dates(text: pd.Series, example: str, day_first: bool | None) -> pd.Se
             "Set day_first = true or false in the site file, or write dates as 2024-01-31."
         )
     return best[0]
+
+
+def _passes_midnight(dates: pd.Series) -> bool:
+    """Whether rows follow closely across a change of date. The first days of months read as days of January too."""
+    times = np.sort(dates.dropna().dt.tz_localize(None).to_numpy())
+    return bool((np.diff(times)[np.diff(times.astype("M8[D]")).astype(bool)] <= np.timedelta64(6, "h")).any())
 
 
 def _formats(example: str, day_first: bool | None) -> list[str]:

@@ -2,7 +2,7 @@
 
 import fnmatch
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from vivjax.errors import InputError
-from vivjax.records.units import split_unit
+from vivjax.records.units import quantity_of, spell, split_unit
 
 SMALL_FILE_VALUES = 1_000_000  # Up to here one read of the whole file is faster than pieces, and holds no file open.
 
@@ -34,7 +34,9 @@ class Column:
     def labelled(cls, label: str, kind: Kind = "number", unit: str | None = None) -> "Column":
         """A column whose label may end with its unit in brackets."""
         name, bracketed = split_unit(label)
-        return cls(name, kind, unit or bracketed, label.strip())
+        if quantity_of(unit) and quantity_of(bracketed) and spell(unit) != spell(bracketed):
+            unit = f"{bracketed} or {unit}"  # `units.doubtful` finds this, unless the site file settles it.
+        return cls(name, kind, bracketed if bracketed and spell(unit) in ("", "-") else unit or None, label.strip())
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class Table:
     left_out: tuple[str, ...] = ()  # What the file holds besides, for instance at another rate.
     preamble: tuple[str, ...] = ()  # A text file's lines above the data.
     notes: tuple[str, ...] = ()  # What reading did to the samples.
+    rival_rates: Mapping[str, float] = field(default_factory=dict)  # By name, where the file states several.
+    gaps: Sequence[tuple[int, int]] = ()  # Rows that no channel has, where the format says so.
     # Where columns have their own rates or starts: the same columns, on the grid that suits the channels given.
     for_channels: "Callable[[Sequence[int]], Table] | None" = None
 

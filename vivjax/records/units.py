@@ -1,5 +1,6 @@
 """Units of vibration, time and rotor speed, however they are spelled."""
 
+import itertools
 import math
 import re
 import unicodedata
@@ -34,7 +35,8 @@ _SPELLINGS = (
     ("ε", "e"),
     ("met(re|er)s?", "m"),
     ("inch(es)?", "in"),
-    ("(?<=m)per(?=s)", "/"),
+    ("(?<=[mi])(?:per|p)(?=s)", "/"),
+    ("squared?$", "2"),
     ("^g'?s$", "g"),
     ("^volts?$", "v"),
     ("^deg(rees?)?_?", "deg"),
@@ -44,12 +46,13 @@ _SPELLINGS = (
     ("^micro(?=sec|g|m)", "u"),
     ("^nano", "n"),
     ("sec(ond)?s?", "s"),
-    ("(/s/s|(?<=m)s[-\u2212]2)$", "/s2"),
+    ("(/s/s|/ss|(?<=m)s[-\u2212]2)$", "/s2"),
     ("(?<=m)s[-\u2212]1$", "/s"),
     ("^minutes?$", "min"),
     ("^(hours?|hr)$", "h"),
     ("^days?$", "d"),
 )
+_BRACKETED = re.compile(r"[(\[{<]([^()\[\]{}<>]+)[)\]}>]")
 _UNIT_ENDING = re.compile(
     r"[ _](?:(?P<length>[cmuµμ]?m)(?:[_/]|_per_|p)s(?:2|²|\^2)|(?P<short>m?m)s2)$|(?: in | / )(?P<plain>m?g)$"
 )
@@ -98,6 +101,7 @@ def is_unit(text: str) -> bool:
     return any(spelled in table for table in (SECONDS, RPM, OPERATING, _OTHERS, *_TO_SI.values()))
 
 
+@lru_cache(maxsize=4096)
 def split_unit(label: str) -> tuple[str, str | None]:
     """Part `top x [mm/s2]` into name and unit. Brackets that hold no unit stay in the name.
 
@@ -108,4 +112,21 @@ def split_unit(label: str) -> tuple[str, str | None]:
         return match[1], match[2].strip()
     if ending := _UNIT_ENDING.search(label.strip()):
         return label.strip(), ending["plain"] or f"{ending['length'] or ending['short']}/s2"
-    return label.strip(), None
+    inner = (each.strip() for each in _BRACKETED.findall(label))
+    return label.strip(), next((each for each in inner if "/" in each and quantity_of(each)), None)
+
+
+@lru_cache(maxsize=4096)
+def doubtful(name: str, unit: str | None) -> str | None:
+    """The text that is meant as a column's unit, if it is not understood: `mm/s2 pk`, or `æm/sý` from DOS."""
+    texts = [unit] if unit else _BRACKETED.findall(name)
+    likely = re.compile(r"/ ?s|\w or \w+$" if unit else r"/ ?s", re.IGNORECASE)
+    return next((text for text in texts if not is_unit(text) and (likely.search(text) or _is_garbled(text))), None)
+
+
+def _is_garbled(text: str) -> bool:
+    parts = re.split(r"[^ -~]+|\?", text)
+    if not 1 < len(parts) <= 3:
+        return False
+    mended = itertools.product("µ²°ε", repeat=len(parts) - 1)
+    return any(is_unit("".join(map(str.__add__, parts, (*signs, "")))) for signs in mended)

@@ -52,8 +52,8 @@ def read_table(source: object, variable: str | None, whole: bool = False) -> Tab
     """
     if isinstance(source, np.ndarray):
         table = arrays.from_array(source)
-    elif isinstance(source, pd.DataFrame):
-        table = arrays.from_frame(source)
+    elif isinstance(source, pd.DataFrame | pd.Series):
+        table = arrays.from_frame(pd.DataFrame(source))
     elif isinstance(source, str | os.PathLike):
         with _refusing_damage():
             reader = _reader(Path(source))

@@ -13,7 +13,8 @@ import pandas as pd
 from vivjax.errors import InputError
 from vivjax.records import limits
 from vivjax.records.formats import hdf5
-from vivjax.records.formats.variables import Variable, from_variables
+from vivjax.records.formats.settings import Variable
+from vivjax.records.formats.variables import from_variables
 from vivjax.records.table import Column, Table, default_names, in_memory, kind_of
 
 _MAT_HEADER_BYTES, _MAT_COMPRESSED = 128, 15

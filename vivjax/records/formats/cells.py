@@ -3,7 +3,10 @@
 import csv
 import re
 import unicodedata
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping, Sequence
+from functools import lru_cache
+
+from vivjax.records import units
 
 SPACES = " "
 _NUMBER = re.compile(r"[-+(\u2212]?(\d+([.,'\u00a0\u202f]\d+)*[.,]?|[.,]\d+)([eEdD][-+\u2212]?\d+)?[-)]?")
@@ -22,6 +25,7 @@ def split(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
+@lru_cache(maxsize=4096)  # The same first rows are judged several times.
 def is_value(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell) or _STAMP.fullmatch(cell))
 
@@ -38,7 +42,7 @@ def is_data(cells: list[str], worded: Container[int] = ()) -> bool:
     filled = [cell for position, cell in enumerate(cells) if cell and position not in worded]
     if not filled or (filled[0].startswith(("#", "%", "//")) and not _BLANK.fullmatch(filled[0])):
         return False
-    return 2 * sum(is_value(cell) or bool(_BLANK.fullmatch(cell)) for cell in filled) >= len(filled)
+    return 2 * sum(is_value(cell) or is_blank(cell) for cell in filled) >= len(filled)
 
 
 def to_number(cell: str, decimal: str) -> float:
@@ -60,9 +64,33 @@ def is_numeric(cells: Iterable[str]) -> bool:
     return 2 * numbers >= len(filled)
 
 
-def decimal_mark(cells: Iterable[str]) -> str:
-    """The decimal mark. A comma is one unless it only groups thousands in a table that has decimal points."""
-    numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
-    commas = [number for number in numbers if "," in number]
-    grouping = all(re.fullmatch(_GROUPED["."], number) for number in commas)
-    return "." if not commas or (grouping and any("." in number for number in numbers)) else ","
+def common_ending(cells: Sequence[str]) -> str | None:
+    """The unit that stands beside each of a column's numbers, as in `0.12 g`. Equal cells are a label, as `17 m` is."""
+    endings = {cell[match.end() :] if (match := _NUMBER.match(cell)) else "" for cell in cells if not is_blank(cell)}
+    ending = endings.pop() if len(endings) == 1 else ""
+    is_measured = len(set(cells)) > 1 and (ending.startswith(" ") or re.search(r"\d[.,]\d", " ".join(cells)))
+    return ending if is_measured and units.is_unit(ending) else None
+
+
+def without_endings(cells: list[str], endings: Mapping[int, str]) -> list[str]:
+    return [cell.removesuffix(endings.get(i, "")) for i, cell in enumerate(cells)] if endings else cells
+
+
+def _is_decimal_mark(number: str, mark: str, other: str) -> bool:
+    if other in number:
+        return number.rindex(mark) > number.rindex(other)
+    return number.count(mark) == 1 and not re.fullmatch(_GROUPED[other], number.strip("(\u2212-)"))
+
+
+def decimal_mark(rows: Sequence[Sequence[str]]) -> tuple[str, bool]:
+    """The decimal mark, and whether a number proves it. 1,234 proves nothing, but beside 987 it is a whole number."""
+    columns = [[cell for cell in cells if _NUMBER.fullmatch(cell)] for cells in zip(*rows, strict=False)]
+    numbers = [cell for cells in columns for cell in cells]
+    for mark, other in ",.", ".,":
+        if any(mark in cell and _is_decimal_mark(cell, mark, other) for cell in numbers):
+            return mark, True
+    for mark, other in ",.", ".,":
+        marked = [cells for cells in columns if any(mark in cell for cell in cells)]
+        if len({cell for cells in marked for cell in cells if re.fullmatch(r"-?[1-9]\d{1,2}", cell)}) > 2:
+            return other, True
+    return "," if any("," in cell for cell in numbers) else ".", False

@@ -26,7 +26,7 @@ def read(path: Path, variable: str | None, whole: bool = False) -> Table:
         names = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
         sheet = _choose({name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}, variable)
         lines = ["\t".join(map(_spelled, row)) + "\n" for row in sheet.iter_rows(preserve_errors=True)]
-    return text.parse(io.StringIO("".join(lines)), whole)
+    return text.parse(io.StringIO("".join(lines)), whole, "\t")
 
 
 def _choose(sheets: dict[str, Any], variable: str | None) -> Any:

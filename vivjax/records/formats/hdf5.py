@@ -13,7 +13,8 @@ import pandas as pd
 
 from vivjax.errors import InputError
 from vivjax.records import limits, units
-from vivjax.records.formats.variables import Variable, from_variables
+from vivjax.records.formats.settings import Variable
+from vivjax.records.formats.variables import from_variables
 from vivjax.records.table import Table
 
 _NO_VARIABLE = "This is a netCDF dimension but not a netCDF variable"

@@ -1,5 +1,6 @@
 """CSV and plain text, which includes Campbell's TOA5."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,40 +14,32 @@ import pyarrow.csv
 
 from vivjax.errors import InputError
 from vivjax.records import limits
-from vivjax.records.characters import UNPACKERS, open_bytes, open_text
-from vivjax.records.formats.cells import SPACES, is_blank, is_data, split, to_number
-from vivjax.records.formats.layout import Layout, find_layout
+from vivjax.records.characters import open_text
+from vivjax.records.formats.cells import SPACES, is_blank, is_data, split, to_number, without_endings
+from vivjax.records.formats.layout import Layout, find_layout, with_decimal_mark
 from vivjax.records.table import Table, in_memory, kind_of
 
-_HEAD_LINES = 300
+_HEAD_LINES, _MOST_HEAD_LINES = 300, 3000
 _BLOCK_CHARACTERS = 1 << 24
 _PIECE_LINES = 200  # One odd line sends no more than these the slow way.
 _FEWEST_TO_JUDGE = 10  # Fewer values do not show what range is plausible.
 
 
 def read(path: Path, variable: str | None, whole: bool = False) -> Table:
-    _check_size(path)
     with open_text(path) as file:
         return parse(file, whole)
 
 
-def _check_size(path: Path) -> None:
-    """A packed file need not state its size, so it is unpacked once without keeping anything."""
-    limits.check_unpacked(path.stat().st_size)
-    if path.suffix.lower() in UNPACKERS:
-        with open_bytes(path) as file:
-            size = 0
-            while block := file.read(_BLOCK_CHARACTERS):
-                limits.check_unpacked(size := size + len(block), path)
-
-
-def parse(file: IO[str], whole: bool = False) -> Table:
+def parse(file: IO[str], whole: bool = False, delimiter: str | None = None) -> Table:
     """With `whole`, all rows decide whether a column holds numbers, dates stay text, and no row is given up."""
     head = _head(file)
-    layout = find_layout([line.rstrip("\n") for line in head])
+    layout = find_layout([line.rstrip("\n") for line in head], delimiter)
     limits.check_shape(0, len(layout.columns))
+    blocks = _blocks("".join(head[layout.first_line :]), file)
+    first = next(blocks, "")
+    layout = with_decimal_mark(layout, first)
     parser = _Parser(layout, whole)
-    cells = parser.table(_blocks("".join(head[layout.first_line :]), file))
+    cells = parser.table(itertools.chain([first] if first else [], blocks))
     columns, arrays = [], []
     for column, values in zip(layout.columns, cells.columns, strict=True):
         values = _numbers_or_text(values, layout.decimal) if whole else _with_times(values)
@@ -61,10 +54,11 @@ def parse(file: IO[str], whole: bool = False) -> Table:
 
 def _head(file: IO[str]) -> list[str]:
     lines: list[str] = []
-    while len(lines) < _HEAD_LINES and (line := _line(file)):
-        if not lines and "\0" in line.rstrip("\0"):
-            raise InputError("it is not text, and its suffix names no format that is read. Rename or export it.")
-        while line.count('"') % 2 and len(line) < 1000 and len(lines) < 10 and re.search(r'(^|[,;\t])"[^"]+\n', line):
+    wanted = _HEAD_LINES
+    while len(lines) < wanted and (line := _line(file)):
+        if len(lines) > wanted - 20 and re.match(r'"?[#%A-Za-z]', line):  # The rows of numbers have yet to start.
+            wanted = min(wanted + _HEAD_LINES, _MOST_HEAD_LINES)
+        while len(lines) < 10 and line.count('"') % 2 and len(line) < 1000 and re.search(r'(^|[,;\t])"[^"]+\n', line):
             if not (more := _line(file)):
                 break
             line = f"{line[:-1]} {more}"  # A heading that a spreadsheet wraps inside its cell.
@@ -80,7 +74,7 @@ def _line(file: IO[str]) -> str:
 
 
 def _blocks(first: str, file: IO[str]) -> Iterator[str]:
-    while block := first + file.read(_BLOCK_CHARACTERS) + _line(file):
+    while block := "".join([first, file.read(_BLOCK_CHARACTERS), _line(file)]):
         yield block.replace("\0", "")  # A logger that loses power leaves zeros where its last lines should be.
         first = ""
 
@@ -124,6 +118,8 @@ class _Parser:
         return table.slice(0, count)
 
     def _regular(self, text: str) -> pa.Table | None:
+        if self._layout.endings:
+            return None
         if self._layout.delimiter == SPACES:
             text = "\n".join(" ".join(line.split()) for line in text.split("\n"))
         try:
@@ -164,7 +160,7 @@ class _Parser:
         named = max(position + 1 for position, column in enumerate(layout.columns) if column.name or not position)
         rows = []
         for number, line in enumerate(lines, 1):
-            cells = split(line, layout.delimiter)
+            cells = without_endings(split(line, layout.delimiter), layout.endings)
             is_cut = is_last and number == len(lines) and not self.ended
             padded = self._whole and layout.delimiter != SPACES and not is_cut  # Empty cells at the end left off.
             if (named <= len(cells) or padded) and not any(cells[width:]):

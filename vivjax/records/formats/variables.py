@@ -1,9 +1,8 @@
 """Find the record among a file's named arrays, with its time, rate, names and units."""
 
-import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,51 +10,23 @@ import pandas as pd
 
 from vivjax.errors import InputError
 from vivjax.records import limits
-from vivjax.records.columns import is_operating, is_time_name
+from vivjax.records.formats.settings import (
+    LABELS,
+    SETTING,
+    UNITS,
+    Variable,
+    near,
+    rate_of,
+    rates,
+    setting,
+    start_of,
+    texts,
+)
 from vivjax.records.formats.waveforms import Piece, Waveform, aligned
 from vivjax.records.table import Column, Kind, Table, Undecided, chosen_names, default_names, kind_of, listing
 
-_RATE = r"(fs|sr|sfreq|rate|sampl(e|ing)(rate|freq|frequency))(hz)?"
-_STEP = r"(dt|deltat|timestep|sampl(e|ing)(interval|period))s?"
-_START = r"(start|starttime|startdate|timestart|tstart|t0)(utc|s)?"
-_LABELS = r"(ch|chan|channel|column|sensor|station|signal)(s|names?|labels?|ids?)?|names|labels"
-_UNITS = r"(channel|data)?units?"
-_SETTING = re.compile("|".join([_RATE, _STEP, _START, _LABELS, _UNITS]))
 _MOST_USUAL_CHANNELS = 400
 _BLOCK_VALUES = 1 << 23
-
-
-@dataclass(frozen=True, eq=False)
-class Variable:
-    """An array without its axes of length one. `take(slices)` reads a part of it."""
-
-    group: str  # With its closing separator, as in `run.` or `tower/top/`.
-    leaf: str
-    shape: tuple[int, ...]
-    dtype: np.dtype
-    take: Callable[[tuple[slice, ...]], np.ndarray]
-    attributes: Mapping[str, Any] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, group: str, leaf: str, value: object) -> "Variable":
-        array = np.squeeze(np.asarray(value))
-        return cls(group, leaf, array.shape, array.dtype, lambda slices: np.asarray(array[slices]))
-
-    @property
-    def name(self) -> str:
-        return self.group + self.leaf
-
-    @cached_property
-    def key(self) -> str:
-        return re.sub(r"[\W_]", "", self.leaf.lower())
-
-    @cached_property
-    def is_time(self) -> bool:
-        return len(self.shape) == 1 and (self.dtype.kind in "Mm" or is_time_name(Column.labelled(self.leaf).name))
-
-    @property
-    def is_companion(self) -> bool:
-        return self.is_time or is_time_name(self.leaf) or is_operating(Column.labelled(self.leaf))
 
 
 @dataclass(frozen=True)
@@ -70,7 +41,7 @@ class _Series:
 
 def from_variables(variables: Sequence[Variable], variable: str | None, whole: bool = False) -> Table:
     """The record, with the time and operating vectors of its length."""
-    context = [each for each in variables if each.is_time or _SETTING.fullmatch(each.key)]
+    context = [each for each in variables if each.is_time or SETTING.fullmatch(each.key)]
     chosen = _choose(variables, context, variable)
     lines = [_lines(each, context, len(chosen) > 1) for each in chosen]
     if len({line.column.name for each in lines for line in each}) < sum(map(len, lines)) and len(chosen) > 1:
@@ -79,16 +50,17 @@ def from_variables(variables: Sequence[Variable], variable: str | None, whole: b
     left_out = [
         each.name for each in variables if each not in chosen and max(each.shape, default=0) == _count(series[0])
     ]
-    timings = [(_rate(context, each), _start(context, each)) for each in chosen]
+    timings = [(rate_of(context, each), start_of(context, each)) for each in chosen]
     if len({(_count(line), *timing) for each, timing in zip(lines, timings, strict=True) for line in each}) > 1:
         return _as_waveforms(lines, timings, left_out)
-    beside = [each for each in _near(variables, chosen[0]) if each.name in left_out and len(each.shape) == 1]
+    beside = [each for each in near(variables, chosen[0]) if each.name in left_out and len(each.shape) == 1]
     beside = [each for each in beside if each.is_companion or (whole and len(chosen[0].shape) == 1 and not variable)]
     _check_times(context, chosen)
     series += [line for each in beside for line in _lines(each, context, True)]
     left_out = [name for name in left_out if name not in [each.name for each in beside]]
     columns = [line.column for line in series]
-    return Table(columns, _count(series[0]), partial(_read, series), *timings[0], tuple(left_out))
+    table = Table(columns, _count(series[0]), partial(_read, series), *timings[0], tuple(left_out))
+    return replace(table, rival_rates=stated) if len(stated := rates(context, chosen[0])) > 1 else table
 
 
 def _choose(variables: Sequence[Variable], context: Sequence[Variable], variable: str | None) -> list[Variable]:
@@ -112,7 +84,7 @@ def _choose(variables: Sequence[Variable], context: Sequence[Variable], variable
         times = {each.shape[0] for each in variables if each.is_time}
         found = _longest([each for each in found if times & set(each.shape)] or found)
         plain = all(len(each.shape) == 1 and not each.dtype.names for each in found)
-        durations = [each.shape[0] / (_rate(context, each) or np.nan) for each in found]
+        durations = [each.shape[0] / (rate_of(context, each) or np.nan) for each in found]
         alike = len({each.shape for each in found}) == 1 or np.min(durations) > 0.9 * np.max(durations)
         # Groups that repeat their names may as well be runs as sensors.
         if len(found) == 1 or (plain and alike and len({each.leaf for each in found}) == len(found)):
@@ -141,23 +113,23 @@ def _lines(array: Variable, variables: Sequence[Variable], named: bool) -> list[
     if array.dtype.names:
         fields = [name for name in array.dtype.names if not array.dtype[name].shape]
         return [_Series(Column.labelled(name, kind_of(array.dtype[name])), array, name) for name in fields]
-    stated = _setting(variables, array, _UNITS, inherited=not array.is_companion)
+    stated = setting(variables, array, UNITS, inherited=not array.is_companion)
     if len(array.shape) == 1:
         kind: Kind = kind_of(array.dtype)
-        unit = "UTC" if array.attributes.get("is_utc") else _texts(stated, 1)[0]
+        unit = "UTC" if array.attributes.get("is_utc") else texts(stated, 1)[0]
         return [_Series(Column.labelled(array.leaf, kind, unit), array)]
     rows, columns = array.shape
-    times = {each.shape[0] for each in _near(variables, array) if each.is_time}
+    times = {each.shape[0] for each in near(variables, array) if each.is_time}
     is_wide = columns > max(_MOST_USUAL_CHANNELS, 4 * rows)
     axis = int(columns in times if (rows in times) != (columns in times) else is_wide)
     count = array.shape[1 - axis]
     limits.check_shape(array.shape[axis], count)
     numbered = [f"{array.leaf}_{number + 1}" for number in range(count)] if named else default_names(count)
-    labels = _setting(variables, array, _LABELS, (count,))
-    names = numbered if labels is None or labels.dtype.kind not in "USO" else _texts(labels, count)
+    labels = setting(variables, array, LABELS, (count,))
+    names = numbered if labels is None or labels.dtype.kind not in "USO" else texts(labels, count)
     return [
         _Series(Column.labelled(name or "", "number", unit), array, part, axis)
-        for part, (name, unit) in enumerate(zip(names, _texts(stated, count), strict=True))
+        for part, (name, unit) in enumerate(zip(names, texts(stated, count), strict=True))
     ]
 
 
@@ -216,55 +188,8 @@ def _read_one(line: _Series, start: int, stop: int) -> np.ndarray:
 
 def _check_times(variables: Sequence[Variable], chosen: Sequence[Variable]) -> None:
     """Arrays in different groups may each have a time vector, and only the first one's is read."""
-    times = dict.fromkeys(next((each for each in _near(variables, array) if each.is_time), None) for array in chosen)
+    times = dict.fromkeys(next((each for each in near(variables, array) if each.is_time), None) for array in chosen)
     heads = [each.take((slice(0, 100),)) for each in times if each is not None]
     if not all(np.array_equal(head, heads[0]) for head in heads):
         names = listing([each.name for each in chosen])
         raise Undecided(f"its arrays have different time vectors. Choose with --variable from: {names}.")
-
-
-def _near(variables: Sequence[Variable], array: Variable) -> list[Variable]:
-    """The variables in the group of `array` or outside it, innermost first: another group is another record."""
-    return sorted((each for each in variables if array.group.startswith(each.group)), key=lambda each: -len(each.group))
-
-
-def _setting(
-    variables: Sequence[Variable],
-    array: Variable,
-    pattern: str,
-    shape: tuple[int, ...] | None = None,
-    inherited: bool = True,
-) -> np.ndarray | None:
-    """The nearest attribute or small variable with such a name."""
-    own = [Variable.of("", name, value) for name, value in array.attributes.items()]
-    for each in own + (_near(variables, array) if inherited else []):
-        is_small = len(each.shape) <= 1 and max(each.shape, default=0) <= limits.MAX_COLUMNS
-        if is_small and shape in (None, each.shape) and re.fullmatch(pattern, each.key):
-            return each.take((slice(None),) * len(each.shape))
-    return None
-
-
-def _texts(values: np.ndarray | None, count: int) -> list[str | None]:
-    """One text for each of `count` columns."""
-    if values is None or values.dtype.kind not in "USO" or values.size not in (1, count):
-        return [None] * count
-    texts = [each.decode(errors="replace") if isinstance(each, bytes) else str(each) for each in values.ravel()]
-    return [text.strip() or None for text in texts] * (count // len(texts))
-
-
-def _rate(variables: Sequence[Variable], array: Variable) -> float | None:
-    for pattern, power in (_RATE, 1), (_STEP, -1):
-        value = _setting(variables, array, pattern, ())
-        if value is not None and value.dtype.kind in "iuf" and value > 0:
-            return float(str(value)) ** power  # As printed: 0.04 in single precision is not 0.0399999991.
-    return None
-
-
-def _start(variables: Sequence[Variable], array: Variable) -> pd.Timestamp | float | None:
-    """An ISO 8601 date, seconds since 1970, or plain seconds."""
-    value = _setting(variables, array, _START, ())
-    if value is not None and value.dtype.kind in "iuf" and np.isfinite(value):
-        return pd.Timestamp(round(1e6 * float(value)), unit="us", tz="UTC") if 3e8 < value < 4.2e9 else float(value)
-    text = str(value) if value is not None and value.dtype.kind == "M" else _texts(value, 1)[0]
-    date = pd.to_datetime(text, format="ISO8601", errors="coerce")
-    return None if pd.isna(date) else date

@@ -94,8 +94,17 @@ def on_grid(
         start=start_s if origin is None else origin + pd.Timedelta(microseconds=round(1e6 * start_s)),
         left_out=left_out,
         notes=(*notes, *actions),
+        gaps=_gaps([piece for each in chosen for piece in each.pieces], start_s, fs),
         for_channels=partial(on_grid, waveforms, origin, left_out, notes),
     )
+
+
+def _gaps(pieces: Sequence[Piece], start_s: float, fs: float) -> list[tuple[int, int]]:
+    """The runs of the grid's samples that no piece reaches."""
+    spans_s = np.array(sorted((piece.start_s, piece.end_s) for piece in pieces)) - start_s
+    firsts = np.floor(np.maximum.accumulate(spans_s[:-1, 1]) * fs + _ON_GRID) + 1
+    stops = np.ceil(spans_s[1:, 0] * fs - _ON_GRID)
+    return [(int(first), int(stop)) for first, stop in zip(firsts, stops, strict=True) if first < stop]
 
 
 def _sampled(waveform: Waveform, start_s: float, fs: float, count: int, is_vibration: bool) -> np.ndarray:
