@@ -101,15 +101,20 @@ def _simulated_data(data: dict[str, Any], teacher: Model | None, refine: bool, p
     return corpus.simulated_corpus(data, teacher, refine, progress_bar), held, facts
 
 
-def _own_windows(data: dict[str, Any]) -> tuple[list[Held], int]:
-    """The first `data["windows"]` usable windows that are alike enough to stack, and how many were passed over."""
-    path = data["path"]
+def record_paths(path: str, option: str = "data.path") -> list[str]:
+    """The records that a file, a folder or a pattern names."""
     pattern = os.path.join(glob.escape(path), "*") if os.path.isdir(path) else path
     paths = [path] if os.path.isfile(path) else sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True)))
     paths = [each for each in paths if each == path or not each.endswith(NOT_RECORDS)]
     if not paths:
-        raise InputError(f"{path}: no such records. Give --config.data.path a file, a folder or a quoted pattern.")
-    sources = open_sources(paths, data["site"], data["fs"], window_s=data["window_s"], scada=data["scada"])
+        raise InputError(f"{path}: no such records. Give --config.{option} a file, a folder or a quoted pattern.")
+    return paths
+
+
+def _own_windows(data: dict[str, Any]) -> tuple[list[Held], int]:
+    """The first `data["windows"]` usable windows that are alike enough to stack, and how many were passed over."""
+    path = data["path"]
+    sources = open_sources(record_paths(path), data["site"], data["fs"], window_s=data["window_s"], scada=data["scada"])
     found, seen, cleaner = [], 0, corpus.cleaner_of(data)
     for pending in sources:
         seen += 1

@@ -64,7 +64,7 @@ def draw_tower(rng: np.random.Generator, spec: TowerSpec = TowerSpec()) -> Simul
     turning, yaw_deg = rng.random() < spec.rotor_probability, rng.uniform(*spec.yaw_deg)
     mounts = _draw_mounts(rng, spec)
     modes, groups = _draw_modes(rng, spec, turning, yaw_deg, mounts)
-    motion, rpm = _draw_motion(rng, spec, modes, turning)
+    motion, rpm = draw_motion(rng, spec, modes, turning)
     band_hz = spec.resolved_band_hz
     samples = NOISE_M_S2 * sensors.measure(rng, motion, spec.fs, band_hz, spec.noise_spread_db, spec.nuisance)
     # The loggers null gravity for an upright sensor, so a tilted one keeps an offset.
@@ -88,7 +88,7 @@ def draw_tower(rng: np.random.Generator, spec: TowerSpec = TowerSpec()) -> Simul
     )
 
 
-def _draw_motion(
+def draw_motion(
     rng: np.random.Generator, spec: TowerSpec, modes: Modes, turning: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The motion [channel, time] for `sensors.measure`, and the rotor speed over the final record."""
