@@ -1,10 +1,12 @@
 """Writing results so that nothing is lost or misread."""
 
 import errno
+import glob
 import json
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +23,7 @@ PathLike = str | os.PathLike[str]
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Whenever the process dies, the path holds the whole of the old content or the whole of the new."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial = _partial(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -34,6 +36,62 @@ def write_atomically(path: Path, content: bytes) -> None:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise cannot_write(path, error) from error
+
+
+def _partial(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{os.getpid()}.partial")
+
+
+@contextmanager
+def writing_together(folder: Path, names: Sequence[str]) -> Iterator[Callable[[str, bytes], None]]:
+    """Give `write(name, more)`, and replace all the files at the end. Old and new ones never lie side by side.
+
+    The caller must hold the folder's lock, as this clears away what a killed process left half written.
+    """
+
+    def write(name: str, content: bytes) -> None:
+        files[name].write(content)
+
+    try:
+        for stale in (path for name in names for path in folder.glob(f".{glob.escape(name)}.[0-9]*.partial")):
+            stale.unlink()
+        with ExitStack() as cleanup:
+            with ExitStack() as stack:
+                files = {}
+                for name in names:
+                    cleanup.callback(_partial(folder / name).unlink, missing_ok=True)
+                    files[name] = stack.enter_context(_partial(folder / name).open("wb"))
+                yield write
+                for file in files.values():
+                    file.flush()
+                    os.fsync(file.fileno())
+            for name in names[1:]:
+                (folder / name).unlink(missing_ok=True)
+            for name in names:
+                _partial(folder / name).replace(folder / name)
+    except OSError as error:
+        raise cannot_write(folder, error) from error
+
+
+@contextmanager
+def locked(folder: Path, command: str) -> Iterator[None]:
+    """Make the folder, and keep other runs of the command out of it. The lock ends with the process at the latest."""
+    import filelock
+
+    lock = filelock.FileLock(folder / f".{command}.lock", blocking=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout as error:
+        raise InputError(
+            f"{folder}: another `vivjax {command}` is writing there. Wait for it to end, or choose another folder."
+        ) from error
+    except OSError as error:
+        raise cannot_write(folder, error) from error
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def cannot_write(path: PathLike, error: OSError) -> InputError:
@@ -56,19 +114,22 @@ def write_unrounded(path: Path, table: "pd.DataFrame") -> None:
     import pyarrow as pa
     from pyarrow import csv
 
-    safe = _as_text(table).rename(columns=lambda label: re.sub(FORMULA, r"'\1", label))
+    safe = _as_text(table)
     content = pa.BufferOutputStream()
     csv.write_csv(pa.Table.from_pandas(safe, preserve_index=False), content)
     write_atomically(path, content.getvalue().to_pybytes())
 
 
 def _as_text(table: "pd.DataFrame", trusted: Iterable[str] = ()) -> "pd.DataFrame":
-    """Users' text stays text: a path gains "./" if it must, other text an apostrophe."""
+    """Users' text stays text: a path gains "./" if it must, other text an apostrophe.
+
+    A lone carriage return would go unquoted, and begin a row with what follows it.
+    """
     safe = table.copy()
     for name in table.select_dtypes(exclude="number").columns.drop(trusted, errors="ignore"):
         marked = r"./\1" if name == "source" else r"'\1"
-        safe[name] = table[name].astype("string").str.replace(FORMULA, marked, regex=True)
-    return safe
+        safe[name] = table[name].astype("string").str.replace(FORMULA, marked, regex=True).str.replace("\r", "\n")
+    return safe.rename(columns=lambda label: re.sub(FORMULA, r"'\1", str(label)).replace("\r", "\n"))
 
 
 def read_manifest(folder: PathLike) -> dict[str, dict[str, Any]]:
@@ -100,11 +161,13 @@ def check_folder(
     outputs: Iterable[str],
     inputs: Iterable[object] = (),
     recognise: Callable[[Path], bool] | None = None,
+    verify: Collection[str] = (),
 ) -> None:
     """Raise InputError unless `command` can write the files named in `outputs` to `out` and destroy nothing.
 
     It may replace only its own earlier files, and never an input. Inputs that are not paths are passed over.
-    `recognise(path)` tells the command's own file where no manifest lists it. This writes nothing.
+    `recognise(path)` tells the command's own file where no manifest lists it. Those named in `verify` must pass it
+    even if one does, as the user may have put another file in its place. This writes nothing.
     """
     out = Path(out)
     nearest = next(folder for folder in (out.absolute(), *out.absolute().parents) if os.path.lexists(folder))
@@ -116,7 +179,8 @@ def check_folder(
         check_not_inputs([out / name for name in present], inputs)
     writers = {name: writer for writer, entry in read_manifest(out).items() for name in entry["files"]}
     for name in present:
-        writer = writers.get(name) or (command if recognise and recognise(out / name) else None)
+        writer = None if name in verify and writers.get(name) == command else writers.get(name)
+        writer = writer or (command if recognise and recognise(out / name) else None)
         if writer != command:
             origin = f"was written by `vivjax {writer}`" if writer else f"is not from `vivjax {command}`"
             raise InputError(f"{out / name} {origin} and would be overwritten. Choose another folder, or move it.")
@@ -178,6 +242,24 @@ def claim_folder(
         entry["files"] = [name for name in entry["files"] if name not in outputs]
     own = commands.get(command, {"files": []})
     commands[command] = own | facts | {"files": sorted({*own["files"], *outputs})}
+    _write_manifest(out, commands)
+    return out
+
+
+def remove_files(out: PathLike, command: str, names: Iterable[str]) -> None:
+    """Delete those of the command's own files that are named, and drop them from the manifest.
+
+    A file that the user later gives such a name is then no longer taken for the command's.
+    """
+    out, commands = Path(out), read_manifest(out)
+    own = commands.get(command, {"files": []})
+    if dropped := {name for name in names if name in own["files"] and Path(name).name == name}:
+        for name in dropped:
+            (out / name).unlink(missing_ok=True)
+        own["files"] = [name for name in own["files"] if name not in dropped]
+        _write_manifest(out, commands)
+
+
+def _write_manifest(out: Path, commands: dict[str, dict[str, Any]]) -> None:
     manifest = {"format_version": FORMAT_VERSION, "commands": commands}
     write_atomically(out / MANIFEST, (json.dumps(manifest, indent=2) + "\n").encode())
-    return out

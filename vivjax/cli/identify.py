@@ -8,19 +8,22 @@ import vivjax
 from vivjax.cli.parsing import command
 from vivjax.errors import InputError
 
+REPORTED_WINDOWS = 2000
+
 
 def register(commands: Any) -> None:
     _add_identify(command(commands, "identify", "find the modes in vibration records", _identify))
 
 
 def _identify(**options: Any) -> None:
-    result = vivjax.identify(progress_bar=sys.stderr.isatty(), **options)
+    defaults = {"progress_bar": sys.stderr.isatty(), "jobs": 0, "most_windows": REPORTED_WINDOWS}
+    result = vivjax.identify(**(defaults | options))
     print(result.summary())
     print(f"Tables and report.html are in {options['out']}")
     if result.refused:
         more = len(result.refused) - 1
         raise InputError(result.refused[0] + (f" ({more} more left out: see windows.csv.)" if more else ""))
-    if not (result.windows.status == "ok").any():
+    if not result.tally.analysed:
         first = result.windows.iloc[0]
         raise InputError(
             f"{first.source}: no window could be analysed ({first.status}). windows.csv says why for each."
@@ -29,12 +32,7 @@ def _identify(**options: Any) -> None:
 
 def _add_identify(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "records",
-        nargs="+",
-        metavar="RECORD",
-        help="CSV or text, Parquet, NPY, NPZ, MAT, TDMS, or OpenFAST's .out or .outb",
-    )
+    add("records", nargs="+", metavar="RECORD", help="a file, a folder, or a quoted pattern such as 'data/**/*.tdms'")
     add("--out", required=True, metavar="DIR", help="folder for the tables and the report")
     add("--site", metavar="FILE", help="TOML file with the band, the rotor and the channels")
     add("--scada", metavar="FILE", help="rotor speed by time, at any rate up to 10-minute statistics")
@@ -54,3 +52,8 @@ def _add_identify(parser: argparse.ArgumentParser) -> None:
     add("--model", metavar="RUN", help="a training run's folder or weights file (default: the shipped weights)")
     add("--cleaner", metavar="RUN", help="the same for the harmonic cleaner")
     add("--variable", metavar="NAME", help="the array to read, where a MAT or NPZ file holds several")
+    add("--no-join", dest="join", action="store_false", help="do not join files that continue each other")
+    add("--append", action="store_true", help="keep the rows of files that earlier runs into --out analysed")
+    add("--jobs", type=int, metavar="N", help="processes on this machine (default: as many as the work is worth)")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler's workers; or give its scheduler file")
+    add("--progress", dest="progress_bar", action="store_true", help="show progress even when not on a terminal")

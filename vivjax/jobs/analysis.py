@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from vivjax.errors import InputError
 from vivjax.jobs import tables
-from vivjax.jobs.classical import CLASSICAL, classical_rows
+from vivjax.jobs.classical import CLASSICAL, METHOD_NOTES, classical_rows
 from vivjax.jobs.cleaners import load_cleaner
 from vivjax.jobs.models import Run, load_model
 from vivjax.jobs.prepare import Pending, prepare
@@ -16,6 +16,10 @@ from vivjax.modal.propose import Model
 from vivjax.report.summary import Detail
 
 Analysed = tuple[tables.Rows, Detail | None]
+NOTES = METHOD_NOTES | {
+    "refined": "Modes were proposed by the network and refined by maximum likelihood. ± gives 95% intervals.",
+    "network": "Modes are the network's proposals, unrefined. They have no intervals.",
+}
 
 
 @dataclass(frozen=True, eq=False)

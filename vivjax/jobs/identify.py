@@ -1,74 +1,40 @@
 """`vivjax identify`: records in, modes out."""
 
 import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
-from tqdm.auto import tqdm
 
 from vivjax.errors import InputError
-from vivjax.files import begins_with, check_folder, claim_folder, is_report, write_atomically, write_table
+from vivjax.files import (
+    begins_with,
+    check_folder,
+    claim_folder,
+    is_report,
+    read_manifest,
+    table_bytes,
+    writing_together,
+)
 from vivjax.jobs import tables
-from vivjax.jobs.analysis import load_analysis
+from vivjax.jobs.analysis import NOTES, load_analysis
+from vivjax.jobs.archive import Archive, settings_of
 from vivjax.jobs.classical import CLASSICAL, classical_sections
+from vivjax.jobs.joining import Unit, digest, file_of
 from vivjax.jobs.prepare import Pending
+from vivjax.jobs.results import Identification, Results
 from vivjax.jobs.sources import Source, open_sources
+from vivjax.jobs.store import STORE, Store, is_store
+from vivjax.jobs.stream import Job
 from vivjax.modal.propose import Model
-from vivjax.records import Channel, Site
-from vivjax.report.summary import KEY, Detail, readable_modes
+from vivjax.records import Site
+from vivjax.records.quality import counted
 
-OUTPUTS = ("modes.csv", "candidates.csv", "windows.csv", "report.html")
-CHUNK_WINDOWS, CHUNK_BYTES, AHEAD_BYTES = 16, 2**25, 2**28
-MOST_THREADS = 4  # Python's share of the work runs on one at a time, so more gain nothing.
-DETAILED_WINDOWS = 2  # Drawn in the report.
-
-
-@dataclass(frozen=True)
-class Identification:
-    """The tables that `identify` writes; docs/identify.md describes their columns."""
-
-    modes: pd.DataFrame
-    candidates: pd.DataFrame
-    windows: pd.DataFrame
-    channels: tuple[str, ...]
-    ignored: tuple[str, ...]  # Columns that were not taken for vibration.
-    refused: tuple[str, ...]  # Why each record that could not be used was left out.
-    sensors: tuple[Channel, ...] = ()  # Each of `channels`, with its place and heading.
-
-    def facts(self) -> list[str]:
-        """What was analysed and what was not, a sentence each."""
-        windows = self.windows
-        skipped, noted = windows[windows.status != "ok"], windows[windows.notes != ""]
-        facts = [
-            f"Found {len(self.modes)} modes in {len(windows) - len(skipped)} of {len(windows)} windows; "
-            f"left out {len(self.candidates)} candidates.",
-            f"Channels: {', '.join(self.channels)}.",
-        ]
-        turning = windows[windows.rpm > 0]
-        if len(turning):
-            speeds = " to ".join(dict.fromkeys(f"{rpm:.2f}" for rpm in (turning.rpm.min(), turning.rpm.max())))
-            origins = ", ".join(turning.rpm_from.unique())
-            facts.append(f"A rotor turns in {len(turning)} of the windows, at {speeds} rpm (from: {origins}).")
-        if self.ignored:
-            facts.append(f"Not taken for vibration: {', '.join(self.ignored)}.")
-        for rows, column, heading in (skipped, "status", "Not analysed"), (noted, "notes", "Note"):
-            if len(rows):
-                first, more = rows.iloc[0], f" ({len(rows) - 1} more in windows.csv)" if len(rows) > 1 else ""
-                facts.append(f"{heading}: {first.source} at {first.window_start or 'its start'}: {first[column]}{more}")
-        return facts
-
-    def summary(self) -> str:
-        """The facts, and the modes of the first window that has any."""
-        if self.modes.empty:
-            return "\n".join(self.facts())
-        key = self.modes[KEY].iloc[0]
-        table = readable_modes(self.modes[(self.modes[KEY] == key).all(axis=1)]).iloc[:, 2:]
-        return "\n".join([*self.facts(), f"\n{key.source} at {key.window_start}:", table.to_string(index=False), ""])
+COMMAND = "identify"
+TABLES, REPORT = ("modes.csv", "candidates.csv", "windows.csv"), "report.html"
+OUTPUTS = (*TABLES, REPORT)
 
 
 def identify(
@@ -86,76 +52,125 @@ def identify(
     model: Model | str | os.PathLike[str] | None = None,
     cleaner: str | os.PathLike[str] | None = None,
     variable: str | None = None,
+    join: bool = True,
+    append: bool = False,
+    jobs: int = 1,
+    scheduler: Any = None,
+    most_windows: int | None = None,
     progress_bar: bool = False,
 ) -> Identification:
     """Identify the modes in each window of each record, and write tables and a report to `out` if it is given.
 
-    A record is a path, a `Record`, an array [time, channel] or a DataFrame. One that cannot be used is listed in
-    `windows` and `refused` while the others go on; `InputError` is raised if none can.
-    """
-    analyse = load_analysis(method, model, cleaner)
-    sources = open_sources(records, site, fs, band_hz, quantity, window_s, variable, scada, seek_rotor)
-    if out is not None:
-        check_folder(out, "identify", OUTPUTS, [*sources.records, site, scada], _is_ours)
-    rows = tables.Rows([], [], [])
-    details: list[Detail] = []
-    with threadpool_limits(1), tqdm(unit=" windows", disable=not progress_bar, leave=False) as bar:
-        for added, detail in (result for chunk in _in_threads(analyse, _chunks(sources)) for result in chunk):
-            for table, new in zip(rows, added, strict=True):
-                table += new
-            if detail and len(details) < DETAILED_WINDOWS:
-                details.append(detail)
-            bar.update()
-    if len(sources.refused) == len(sources.records):
-        raise InputError(sources.refused[0])
-    channels, sensors = tuple(sources.channels), tuple(sources.channels.values())
-    frames = tables.frames(rows, channels)
-    result = Identification(*frames, channels, tuple(sources.ignored), tuple(sources.refused), sensors)
-    if out is not None:
-        from vivjax.report.identify import identify_report
+    A record is a path, a folder, a pattern, a `Record`, an array [time, channel] or a DataFrame. One that cannot be
+    used is listed in `windows` and `refused` while the others go on; `InputError` is raised if none can.
 
-        facts = {"name": sources.site.name, "channels": [asdict(each) for each in sensors]}
-        claim_folder(out, "identify", OUTPUTS, recognise=_is_ours, **facts)
-        first = sources.first if method in CLASSICAL else None
-        details += [analyse.detail(first)] if first else []
-        more = classical_sections(first, method) if first else []
-        written = result.modes, result.candidates, result.windows
-        for name, frame in zip(OUTPUTS, written, strict=False):
-            write_table(Path(out) / name, frame)
-        page = identify_report(sources.site.name, method, result.facts(), details, *written, more)
-        write_atomically(Path(out) / OUTPUTS[-1], page.encode())
-    return result
+    Files that continue each other are joined unless `join` is false. What `out` holds of the same files and settings
+    is not analysed again; with `append`, its other files stay in the tables too. `jobs` processes share the work (0:
+    as many as it is worth), or the workers of the Dask `scheduler`. With `most_windows`, the returned tables are
+    thinned evenly to about so many windows, which bounds the memory; those in `out` are always whole.
+    """
+    if jobs < 0:
+        raise InputError(f"--jobs is {jobs}. Give 1 or more, or 0 for as many as the work is worth.")
+    sources = open_sources(records, site, fs, band_hz, quantity, window_s, variable, scada, seek_rotor)
+    folder, many = None if out is None else Path(out), len(sources.records) > 1
+    if folder is not None:
+        check_folder(folder, COMMAND, [*OUTPUTS, STORE], [*sources.records, site, scada], _is_ours, OUTPUTS)
+    job = Job(sources.reader, load_analysis(method, model, cleaner), join and (many or append), tolerant=many)
+    settings = settings_of(job, join) if folder else {}
+    files = [file_of(source, index, not many) for index, source in enumerate(sources.records)]
+    with Store(folder, digest(settings), lambda: claim_folder(out or "", COMMAND, [STORE], (), _is_ours)) as store:
+        store.load()
+        notes = _compared(folder, settings, append, bool(store.scans))
+        archive = Archive(job, store, jobs, scheduler, progress_bar)
+        archive.update(files, append)
+        results = Results(archive, most_windows)
+        if not results.count:
+            list(results)
+            raise InputError(results.tally.refused[0])
+        notes += _on_files(archive, results, sources.passed_over)
+        if folder is None:
+            list(results)
+            return _identification(results, notes)
+        return _write(folder, results, notes, settings)
 
 
 def _is_ours(path: Path) -> bool:
-    return is_report(path, "Modes") if path.suffix == ".html" else begins_with(path, "source,window_start,")
+    if path.name == STORE:
+        return is_store(path)
+    return is_report(path, "Modes") if path.name == REPORT else begins_with(path, "source,window_start,")
 
 
-def _size(pending: Pending) -> int:
-    return 0 if pending.window.samples is None else pending.window.samples.nbytes
+def _compared(folder: Path | None, settings: dict[str, Any], append: bool, is_stored: bool) -> list[str]:
+    """Say if the folder's tables were made with other settings, and refuse to add to them."""
+    earlier = read_manifest(folder).get(COMMAND, {}).get("settings") if folder else None
+    changed = ", ".join(name for name, value in settings.items() if earlier and earlier.get(name) != value)
+    if append and folder is None:
+        raise InputError("There is nothing to append to. Give the output folder.")
+    if append and folder and (changed or not is_stored) and (folder / TABLES[0]).exists():
+        cause = f"were made with other settings ({changed})" if changed else f"are not in {STORE}"
+        raise InputError(
+            f"{folder}: its results {cause}, so new ones cannot be appended. "
+            "Choose another --out, or give all the files and leave out --append."
+        )
+    return [f"The settings changed ({changed}), so no row of the earlier tables was kept."] if changed else []
 
 
-def _chunks(pending: Iterable[Pending]) -> Iterator[list[Pending]]:
-    chunk: list[Pending] = []
-    size = 0
-    for each in pending:
-        chunk.append(each)
-        size += _size(each)
-        if len(chunk) == CHUNK_WINDOWS or size > CHUNK_BYTES:
-            yield chunk
-            chunk, size = [], 0
-    if chunk:
-        yield chunk
+def _on_files(archive: Archive, results: Results, passed_over: int) -> list[str]:
+    notes = []
+    if (reused := results.count - archive.analysed) > 0:
+        notes.append(f"{counted(reused, 'window')} came from earlier runs, and {archive.analysed} from this one.")
+    if archive.left_out:
+        notes.append(f"Left out {counted(archive.left_out, 'file')} of earlier runs; --append would keep their rows.")
+    if passed_over:
+        notes.append(f"Passed over {counted(passed_over, 'file')} not named like a record; a pattern takes any name.")
+    return notes
 
 
-def _in_threads(function: Callable[[list[Pending]], list], chunks: Iterable[list[Pending]]) -> Iterator[list]:
-    """Map in order. Unlike `Executor.map`, this reads only a little ahead, so memory does not grow with the input."""
-    threads = min(os.cpu_count() or 1, MOST_THREADS)
-    running: deque[tuple[Future, int]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for chunk in chunks:
-            running.append((pool.submit(function, chunk), sum(map(_size, chunk))))
-            while len(running) > threads or sum(size for _, size in running) > AHEAD_BYTES:
-                yield running.popleft()[0].result()
-        while running:
-            yield running.popleft()[0].result()
+def _identification(results: Results, notes: list[str]) -> Identification:
+    names, sensors, tally = tuple(results.sensors), tuple(results.sensors.values()), results.tally
+    reused = max(results.count - results.archive.analysed, 0)
+    return Identification(
+        *results.kept(), names, tuple(results.ignored), tuple(tally.refused), sensors, tally, reused, tuple(notes)
+    )
+
+
+def _write(folder: Path, results: Results, notes: list[str], settings: dict[str, Any]) -> Identification:
+    store, units = results.archive.store, [each for each in results.archive.order if isinstance(each, Unit)]
+    store.save(anyway=True)
+    check_folder(folder, COMMAND, OUTPUTS, (), _is_ours, OUTPUTS)  # The work may have taken hours.
+    with writing_together(folder, OUTPUTS) as write:
+        for index, frames in enumerate(results):
+            for name, frame in zip(TABLES, frames, strict=True):
+                write(name, table_bytes(frame, header=not index))
+        result = _identification(results, notes)
+        write(REPORT, _report(results, result).encode())
+    facts = {"name": settings["name"], "channels": [asdict(each) for each in result.sensors], "settings": settings}
+    claim_folder(folder, COMMAND, OUTPUTS, (), _is_ours, **facts)
+    store.forget_others({file.path for unit in units for file, _ in unit.files}, {unit.key for unit in units})
+    return result
+
+
+def _report(results: Results, result: Identification) -> str:
+    from vivjax.report.identify import identify_report, window_section
+
+    archive, job = results.archive, results.archive.job
+    method, sections = job.analysis.method, []
+    for unit, start in results.first_ok[: 1 if method in CLASSICAL else None]:
+        detail = next((each for each in archive.details if (each.source, each.start) == (unit.name, start)), None)
+        pending = None if detail else _read_again(job, unit, start)
+        if detail := detail or (pending and job.analysis.detail(pending)):
+            rows = next(each for each in archive.store.rows(unit) if each.windows[0]["window_start"] == start)
+            sections.append(window_section(detail, *tables.frames(rows, result.channels)[:2]))
+        sections += classical_sections(pending, method) if pending and method in CLASSICAL else []
+    frames = result.modes, result.candidates, result.windows
+    facts = [*result.facts(), NOTES[method]]
+    return identify_report(job.reader.site.name, facts, sections, *frames, result.refused, results.stride)
+
+
+def _read_again(job: Job, unit: Unit, start: str) -> Pending | None:
+    """None if its file has changed or gone since: the tables matter more than a drawing."""
+    try:
+        usable = (each for each in job.pending(unit, {}) if each.window.status == "ok")
+        return next((each for each in usable if each.window.start == start), None)
+    except InputError:
+        return None

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from vivjax.errors import InputError
-from vivjax.files import begins_with, claim_folder, is_report, write_atomically, write_table
+from vivjax.files import begins_with, claim_folder, is_report, remove_files, write_atomically, write_table
 from vivjax.jobs.prepare import FEWEST_SAMPLES
 from vivjax.jobs.simulated import window_of
+from vivjax.jobs.workers import cores
 from vivjax.modal.spectrum import resolvable_band_hz, transform
 from vivjax.records.formats.openfast import from_extra
 from vivjax.records.table import naming
@@ -76,7 +77,7 @@ def simulate_openfast(
     plan = make_plan(load_deck(Path(deck)), settings, find_programs(openfast, turbsim), library, wind_input)
     with claimed(folder, plan.identity()):
         claim_folder(folder, "simulate openfast", OUTPUTS, [deck, controller, turbsim_input], _is_ours)
-        outcome = run_campaign(plan, folder, jobs or _cores(), progress_bar)
+        outcome = run_campaign(plan, folder, jobs or cores(), progress_bar)
         truth = _truth(outcome, settings.highest_hz)
         result = OpenFastResult(outcome.cases, truth, outcome.references, outcome.failures, _notes(plan, outcome))
         first = None if result.cases.empty else _first_record(plan, result, folder)
@@ -84,7 +85,7 @@ def simulate_openfast(
             write_table(folder / "cases.csv", result.cases)
             write_atomically(folder / "site.toml", site_text(first).encode())
         if truth.empty:
-            (folder / "truth.csv").unlink(missing_ok=True)
+            remove_files(folder, "simulate openfast", ["truth.csv"])
         else:
             write_table(folder / "truth.csv", truth)
         write_atomically(folder / "report.html", _report(result, first).encode())
@@ -95,10 +96,6 @@ def _is_ours(path: Path) -> bool:
     if path.suffix == ".html":
         return is_report(path, TITLE)
     return begins_with(path, SIGNATURE if path.suffix == ".toml" else "source,")
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _truth(outcome: Outcome, highest_hz: float) -> pd.DataFrame:

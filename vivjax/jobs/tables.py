@@ -19,6 +19,7 @@ from vivjax.report.summary import KEY, Detail
 MODE_COLUMNS = [*KEY, "frequency_hz", "frequency_std_hz", "damping_ratio", "damping_std"]
 CANDIDATE_COLUMNS = [*KEY, "frequency_hz", "damping_ratio", "reason"]
 WINDOW_COLUMNS = [*KEY, "status", "rpm", "rpm_from", "modes", "dispersion", "notes"]
+TEXT_COLUMNS = (*KEY, "reason", "status", "rpm_from", "notes")
 Row = dict[str, Any]
 
 
@@ -80,13 +81,18 @@ def detail(window: Window, prepared: Prepared, found: Identified) -> Detail:
     )
 
 
-def frames(rows: Rows, channels: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """The three tables. A channel that a window lacks has an empty shape entry. Yaw has a column if any is known."""
-    shapes = [f"shape_{part}_{name}" for part in ("re", "im") for name in channels]
-    yaw = ["yaw_deg"] if any(np.isfinite(row["yaw_deg"]) for row in rows.windows) else []
-    numbers = MODE_COLUMNS[2:] + shapes + yaw
+def frames(rows: Rows, channels: Sequence[str], yaw: bool = False) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """The three tables. A channel that a window lacks has an empty shape entry."""
+    shapes, last = [f"shape_{part}_{name}" for part in ("re", "im") for name in channels], ["yaw_deg"] * yaw
     return (
-        pd.DataFrame(rows.modes, columns=KEY + numbers).astype(dict.fromkeys(numbers, float)),
-        pd.DataFrame(rows.candidates, columns=CANDIDATE_COLUMNS),
-        pd.DataFrame(rows.windows, columns=WINDOW_COLUMNS + yaw).astype({"modes": "Int64", "rpm": float}),
+        _frame(rows.modes, MODE_COLUMNS + shapes + last),
+        _frame(rows.candidates, CANDIDATE_COLUMNS),
+        _frame(rows.windows, WINDOW_COLUMNS + last).astype({"modes": "Int64"}),
     )
+
+
+def _frame(rows: list[Row], columns: list[str]) -> pd.DataFrame:
+    """Types do not depend on the rows, so that a table can be written in parts."""
+    return pd.DataFrame({
+        name: np.array([row.get(name) for row in rows], object if name in TEXT_COLUMNS else float) for name in columns
+    })  # fmt: skip

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from vivjax.jobs.classical import METHOD_NOTES as CLASSICAL_NOTES
 from vivjax.modal.cleaner import channel_power
 from vivjax.modal.decoder import unpack
 from vivjax.modal.evidence import WEAK
@@ -18,11 +17,6 @@ from vivjax.report.page import Section, render
 from vivjax.report.summary import KEY, Detail, readable_modes
 
 SHOWN_RANKS, MOST_ORDERS = 3, 16
-METHOD_NOTES = {
-    "refined": "Modes were proposed by the network and refined by maximum likelihood. ± gives 95% intervals.",
-    "network": "Modes are the network's proposals, unrefined. They have no intervals.",
-    **CLASSICAL_NOTES,
-}
 
 
 def measured_curves(spectrum: Spectrum) -> tuple[np.ndarray, np.ndarray]:
@@ -82,19 +76,23 @@ def window_section(detail: Detail, modes: pd.DataFrame, candidates: pd.DataFrame
 
 def identify_report(
     name: str,
-    method: str,
     facts: Sequence[str],
-    details: Sequence[Detail],
+    drawn: Sequence[Section],
     modes: pd.DataFrame,
     candidates: pd.DataFrame,
     windows: pd.DataFrame,
-    more: Sequence[Section] = (),
+    refused: Sequence[str] = (),
+    stride: int = 1,
 ) -> str:
-    sections = [Section("", [*facts, METHOD_NOTES[method]])]
-    sections += [window_section(detail, modes, candidates) for detail in details] + [*more]
+    """The tables hold one window in `stride`."""
+    thinned = [f"The figure and tables below show one window in {stride}; the CSV files have all."] * (stride > 1)
+    sections = [Section("", facts), *drawn]
+    if refused:
+        sections.append(Section("Files that could not be used", [], [], pd.DataFrame({"cause": refused})))
     if len(windows) > 1 and len(modes):
-        place = modes[KEY].merge(windows[KEY].drop_duplicates().reset_index(), how="left")["index"].to_numpy() + 1
-        sections.append(Section("All modes", [], [figures.overview_figure(place, modes)], readable_modes(modes)))
+        place = modes[KEY].merge(windows[KEY].drop_duplicates().reset_index(), how="left")["index"].to_numpy()
+        overview = figures.overview_figure(stride * place + 1, modes)
+        sections.append(Section("All modes", thinned, [overview], readable_modes(modes)))
     if len(candidates):
         sections.append(
             Section("Left out", ["Peaks that were considered and are not reported as modes."], [], candidates)
