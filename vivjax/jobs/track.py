@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 OUTPUTS = ("tracks.csv", "residuals.csv", "alarms.csv", "damping.csv", "events.csv", "report.html")
 USUAL_WINDOW_S = 600.0
-CONFIRM_S, CONFIRM_WINDOWS = 4 * HOUR_S, (6, 24)  # How long evidence must last, within these counts.
+PATIENCE_S, PATIENCE_WINDOWS = 4 * HOUR_S, (2, 24)  # How long evidence at twice its limit must last.
 EVENT_S, LEAST_EVENT_WINDOWS = 2 * DAY_S, 48  # Compared on each side of an event.
 ON_ORDER = 0.02
 
@@ -217,7 +217,7 @@ def _grid(table: ModeTable, found: Tracks) -> Grid:
 
 def _watch(series: scatter.Series, step_s: float, false_alarms_per_year: float) -> alarms.Watch:
     tests = alarms.calibrate(series, false_alarms_per_year * step_s / YEAR_S)
-    return alarms.watch(series, tests, int(np.clip(CONFIRM_S / step_s, *CONFIRM_WINDOWS)))
+    return alarms.watch(series, tests, np.clip(min(PATIENCE_S / step_s, series.learn / 48), *PATIENCE_WINDOWS))
 
 
 def _compare(event: _Event, series: scatter.Series, names: list[str], step_s: float) -> list[tuple]:

@@ -64,5 +64,6 @@ def of_events(events: pd.DataFrame) -> Iterator[str]:
     for event, rows in events.groupby("event", sort=False):
         yield f"Event at {event}, with 95% intervals:"
         for row in rows.itertuples():
-            sizes = f"{row.change_pct:+.2f}% ({row.low_pct:+.2f} to {row.high_pct:+.2f}; {row.smallest_pct:.2f}% would show)"
+            sizes = f"{row.change_pct:+.2f}% ({row.low_pct:+.2f} to {row.high_pct:+.2f})"
+            sizes += f"; {row.smallest_pct:.2f}% would show"
             yield f"  {row.track}: {row.verdict}" + (f", {sizes}." if np.isfinite(row.change_pct) else ".")

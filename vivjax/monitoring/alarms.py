@@ -6,6 +6,7 @@ tracks ordinarily do together is discounted. Its limit comes from the baseline, 
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,9 @@ from vivjax.monitoring.scatter import UNKNOWN, Means, Series, covariance, indepe
 
 LEAST_WINDOWS, SPANS = 48, tuple(2**power for power in range(2, 12))
 SPANS_IN_BASELINE = 6  # A span is tested only if the baseline holds this many.
-AT_ONCE = 2.0  # Evidence this far over the limit needs no confirming.
 NAMED_SQUARE = 9.0  # A track is named if its own shift is 3 standard deviations.
+# Tracks may keep step less well in another season. Held-out stretches choose the share of their own to allow them.
+LOOSENINGS = (0.0, 0.01, 0.03, 0.1, 0.3)
 CHUNK = 2048
 
 
@@ -26,9 +28,9 @@ class Test(NamedTuple):
     """Of one span. The patterns are a shift of each track alone, then of all."""
 
     span: int
-    slow: Float[np.ndarray, "track track"]
+    slow: Float[np.ndarray, "2 track track"]
     scale: Float[np.ndarray, " pattern"]  # Of held-out scores, where they scatter more than they should.
-    limit: Float[np.ndarray, " pattern"]
+    limit: Float[np.ndarray, "2 pattern"]  # For a fall, and for a rise.
 
 
 class Alarm(NamedTuple):
@@ -46,7 +48,8 @@ class Alarm(NamedTuple):
 class Watch(NamedTuple):
     alarms: list[Alarm]
     evidence: Float[np.ndarray, " window"]  # The highest score over its limit, for each window of the series.
-    smallest: Float[np.ndarray, " pattern"]  # The shift that reaches its limit at the best span, in ordinary times.
+    smallest: Float[np.ndarray, " pattern"]  # The fall that reaches its limit at the best span, in ordinary times.
+    pending: bool  # Whether the last windows are over a limit, though not yet for long enough.
 
 
 class _Reference(NamedTuple):
@@ -66,57 +69,86 @@ def scores(mean: np.ndarray, covariance: np.ndarray) -> tuple[Float[np.ndarray, 
 
 
 def calibrate(series: Series, false_alarms_per_window: float) -> list[Test]:
+    """Each limit is the higher of two: Student's for that test, and one set by the baseline's worst score of any test.
+
+    Real structures have passing upsets far beyond Student's tails, and the next may strike another track. A rise must
+    pass the worst score of either sign and a fall only the worst fall, so that frost does not hide a loss of stiffness.
+    """
     spans = [span for span in SPANS if SPANS_IN_BASELINE * span <= series.learn]
-    return [_calibrated(series, span, false_alarms_per_window / len(spans)) for span in spans]
+    replays = [_replay(series, span, false_alarms_per_window / len(spans)) for span in spans]
+    tests, worsts, chances = zip(*replays, strict=True)
+    # An exponential tail carries the worst of the baseline on to the worst of the time between false alarms.
+    longer = max(1 / (false_alarms_per_window * series.learn), 1)
+    floor = np.maximum.accumulate(np.max(worsts, axis=0)) * (1 + np.log(longer) / np.log(sum(chances)))
+    return [test._replace(limit=np.maximum(test.limit, floor[:, None])) for test in tests]
 
 
-def _calibrated(series: Series, span: int, rate: float) -> Test:
+def _replay(series: Series, span: int, rate: float) -> tuple[Test, np.ndarray, float]:
+    """The test with Student's limits, its worst fall and rise in the baseline, and how many chances those had."""
     stride = max(span // 4, 2)
     stop = np.arange(span, series.learn + 1, stride)
-    means, held_out = series.means(stop - span, stop), []
-    for fold in np.array_split(np.arange(len(stop)), FOLDS):
-        slow = slow_covariance(Means(*(np.delete(field, fold, axis=0) for field in means)))
-        held_out.append(scores(means.mean[fold], covariance(Means(*(field[fold] for field in means)), slow))[0])
-    score, known = np.concatenate(held_out), means.variance < UNKNOWN
+    means, folds = series.means(stop - span, stop), np.array_split(np.arange(len(stop)), FOLDS)
+    held_out = [
+        (means.take(fold), slow_covariance(means.take(np.delete(np.arange(len(stop)), fold)))) for fold in folds
+    ]
+    loosen = min((1 + each * np.eye(len(series.track)) for each in LOOSENINGS), key=partial(_misfit, held_out))
+    score = np.concatenate([scores(own.mean, covariance(own, slow * loosen))[0] for own, slow in held_out])
+    known = means.variance < UNKNOWN
     counts = np.maximum(np.c_[known, known.any(axis=1)].sum(axis=0), 1)
     dof = np.maximum(independent_count(score) * counts / len(stop), 3)
-    scale = np.sqrt(np.maximum((score**2).sum(axis=0) / counts, 1))
-    # Real residuals have heavier tails than Student's. The worst of the baseline shows by how much.
-    worst = np.abs(score).max(axis=0) / -stdtrit(dof, 0.125 / dof)
+    squares = np.array([2 * np.minimum(score, 0) ** 2, score**2]).sum(axis=1) / counts
+    scale = np.sqrt(np.maximum(np.minimum(squares, squares[1]), 1))
     # A score gets a fresh chance about twice in each of its correlation times, and may err in either sign.
     chance = np.minimum(rate / score.shape[1] * (stride * counts / dof) / 4, 0.01)
-    return Test(span, slow_covariance(means), scale, np.maximum(scale, worst) * -stdtrit(dof, chance))
+    test = Test(span, slow_covariance(means) * loosen, scale[0], scale * -stdtrit(dof, chance))
+    return test, np.array([-score.min(), score.max()]), 2 * dof.sum()
 
 
-def watch(series: Series, tests: list[Test], confirm: int) -> Watch:
-    """Raise an alarm once the evidence has been over its limit in `confirm` recent windows, or is far over it.
+def _misfit(held_out: list[tuple[Means, np.ndarray]], loosen: np.ndarray) -> float:
+    """Twice the negative log likelihood of a sample of the held-out spans."""
+    total = 0.0
+    for means, slow in held_out:
+        means = means.take(np.arange(0, len(means.gain), len(means.gain) // 100 + 1))
+        spread = covariance(means, slow * loosen)
+        total += np.linalg.slogdet(spread)[1].sum() + np.vdot(
+            means.mean, np.linalg.solve(spread, means.mean[..., None])
+        )
+    return total
 
-    The wait weeds out passing upsets, and gathers the windows that fix the change's size.
+
+def watch(series: Series, tests: list[Test], patience: float) -> Watch:
+    """Raise an alarm once the evidence's excess over its limit, summed window by window (a CUSUM), reaches `patience`.
+
+    A large change gets there at once. For a small one the wait weeds out passing upsets, and gathers the windows that
+    fix its size.
     """
     count, tracks = series.weight.shape
     reference = _Reference(series.learn, np.zeros(tracks), np.zeros((tracks, tracks)))
     evidence, alarms, position = np.full(count, np.nan), list[Alarm](), series.learn
+    excess = 0.0
     while position < count:
         stop = np.arange(position, min(position + CHUNK, count)) + 1
         ratios = np.array([_ratio(series, test, reference, stop) for test in tests])
         evidence[stop - 1] = ratios.max(axis=(0, 2))
-        recent = max(reference.start, position - 2 * confirm)
-        over = np.convolve(evidence[recent : stop[-1]] > 1, np.ones(2 * confirm))[stop - 1 - recent]
-        raised = (evidence[stop - 1] > AT_ONCE) | ((evidence[stop - 1] > 1) & (over >= confirm))
+        total = excess + np.cumsum(evidence[stop - 1] - 1)
+        total -= np.minimum.accumulate(np.minimum(total, 0))
+        raised = total >= patience
+        excess = 0.0 if raised.any() else total[-1]
         position = int(stop[raised.argmax()] if raised.any() else stop[-1])
         if raised.any():
             test, pattern = np.unravel_index(ratios[:, raised.argmax()].argmax(), (len(tests), tracks + 1))
             onset = _onset(series, tests[test], int(pattern), reference, position)
             found, reference = _explain(series, tests, reference, onset, position)
             alarms += found
-    return Watch(alarms, evidence, np.min(list(_smallest(series, tests)), axis=0))
+    return Watch(alarms, evidence, np.min(list(_smallest(series, tests)), axis=0), excess > 0)
 
 
 def _ratio(series: Series, test: Test, reference: _Reference, stop: np.ndarray) -> np.ndarray:
     """Each score over its limit. A span that would reach back past the reference's start is not tested."""
     whole = stop - test.span >= reference.start
-    ratio = np.zeros((len(stop), len(test.limit)))
-    ratio[whole] = np.abs(_scores(series.means(stop[whole] - test.span, stop[whole]), test, reference)) / test.limit
+    ratio = np.zeros((len(stop), len(test.scale)))
+    score = _scores(series.means(stop[whole] - test.span, stop[whole]), test, reference)
+    ratio[whole] = np.maximum(-score / test.limit[0], score / test.limit[1])
     return ratio
 
 
@@ -169,4 +201,4 @@ def _smallest(series: Series, tests: list[Test]) -> Iterator[np.ndarray]:
     for test in tests:
         stop = np.linspace(test.span, series.learn, 50).astype(int)
         means = series.means(stop - test.span, stop)
-        yield test.limit * np.median(scores(means.mean, covariance(means, test.slow))[1], axis=0)
+        yield test.limit[0] * np.median(scores(means.mean, covariance(means, test.slow))[1], axis=0)

@@ -1,7 +1,7 @@
 """How the residuals of an unchanged structure scatter, from one window to the next and in the mean of many.
 
 A residual is independent noise plus a slow part that tracks may share, as unmeasured weather is. Averaging removes the
-first and not the second, so the mean over a span has the covariance diag(1 / sum of weights) + gain^2 * slow(span).
+first and not the second, so the mean over a span has the covariance diag(1 / sum of weights) + slow(span, gain).
 The gain allows for a structure that scatters more when it is stiff, as a frozen one does.
 """
 
@@ -17,6 +17,7 @@ from vivjax.monitoring.poles import robust_std, trailing
 
 CLIP, MEDIAN_POLES = 3.0, 9  # A residual counts for at most 3 standard deviations from the median of the last 9.
 LEAST_POLES = 3  # Of a track in a span.
+CALM_POWER = 8  # A gain of 1.3 leaves a window an eighth of its say in what is calm.
 UNKNOWN = 1.0  # The variance of a mean of nothing: vast, beside any relative change.
 
 
@@ -24,6 +25,9 @@ class Means(NamedTuple):
     mean: Float[np.ndarray, "span track"]
     variance: Float[np.ndarray, "span track"]  # Of the independent noise and the fit.
     gain: Float[np.ndarray, " span"]
+
+    def take(self, spans: np.ndarray) -> "Means":
+        return Means(*(field[spans] for field in self))
 
 
 class Series(NamedTuple):
@@ -61,16 +65,25 @@ def prepare(log_hz: np.ndarray, relative_std: np.ndarray, fit: Normalised, learn
         each[np.ix_(window, track)] for each in (log_hz, relative_std, fit.residual, fit.doubt)
     )
     learn = int(np.sum(window < learn))
+    gain = _gain(log_hz, residual, learn)
     clipped, weight = np.zeros((2, *residual.shape))
     for column in range(len(track)):
         rows = np.flatnonzero(np.isfinite(residual[:, column]))
         count = int(np.sum(rows < learn))
         stated = stated_variance(relative_std[rows, column], count)
+        residual[:, column] -= _calm_level(residual[rows[:count], column], gain[rows[:count]])
         clipped[rows, column], weight[rows, column] = _weighed(residual[rows, column], stated, count)
-    gain = np.broadcast_to(_gain(log_hz, residual, learn)[:, None], weight.shape)
+    gain = np.broadcast_to(gain[:, None], weight.shape)
     terms = np.array([weight, weight * clipped, weight * np.nan_to_num(doubt), weight > 0, gain])
     totals = np.pad(terms.cumsum(axis=1), ((0, 0), (1, 0), (0, 0)))
     return Series(window, track, learn, np.nan_to_num(residual), weight, totals)
+
+
+def _calm_level(residual: np.ndarray, gain: np.ndarray) -> float:
+    """The level where the gain is low, from which changes are measured. Frost would pull a plain mean up."""
+    centre = np.median(residual)
+    limit = CLIP * robust_std(residual - centre)
+    return float(np.average(np.clip(residual, centre - limit, centre + limit), weights=gain**-CALM_POWER))
 
 
 def _weighed(residual: np.ndarray, stated: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -92,8 +105,10 @@ def _gain(log_hz: np.ndarray, residual: np.ndarray, learn: int) -> Float[np.ndar
     if learn < 400:
         return np.ones(len(log_hz))
     stiffness = _level(log_hz - np.nanmedian(log_hz[:learn], axis=0), learn).mean(axis=1)
-    square = (_level(residual, learn)[:learn] ** 2).mean(axis=1)
     tenths = np.array_split(np.argsort(stiffness[:learn], kind="stable"), 10)
+    level = _level(residual, learn)[:learn]
+    calm = level[np.concatenate(tenths[:6])]
+    square = (((level - calm.mean(axis=0)) / np.maximum(calm.std(axis=0), 0.1)) ** 2).mean(axis=1)
     centres, squares = (np.array([each[rows].mean() for rows in tenths]) for each in (stiffness, square))
     ratio = np.r_[np.ones(6), squares[6:] / max(squares[:6].mean(), 1e-12)]
     return np.interp(stiffness, centres, np.sqrt(np.maximum.accumulate(ratio)))
@@ -105,17 +120,29 @@ def _level(values: np.ndarray, learn: int) -> np.ndarray:
     return level / np.maximum([robust_std(column) for column in level[:learn].T], LEAST_STD)
 
 
-def slow_covariance(means: Means) -> Float[np.ndarray, "track track"]:
-    """What the means of spans show beyond their independent noise."""
-    known, gain = (means.variance < UNKNOWN).astype(float), means.gain[:, None]
-    scaled, noise = means.mean / gain, (known * means.variance / gain**2).sum(axis=0)
-    excess = (scaled.T @ scaled - np.diag(noise)) / np.maximum(known.T @ known, 1)
-    values, vectors = np.linalg.eigh(excess)
+def slow_covariance(means: Means) -> Float[np.ndarray, "2 track track"]:
+    """What the means of spans show beyond their independent noise: at a gain of 1, and for each unit of gain^2 more."""
+    known = (means.variance < UNKNOWN).astype(float)
+    stiff = means.gain**2 - 1
+
+    def excess(weight: np.ndarray) -> np.ndarray:
+        products = (means.mean.T * weight) @ means.mean - np.diag(weight @ (known * means.variance))
+        return products / np.maximum((known.T * weight) @ known, 1e-12)
+
+    calm, weight = _positive(excess(means.gain**-CALM_POWER)), stiff / means.gain**4
+    if not weight.any():
+        return np.array([calm, calm])
+    return np.array([calm, _positive(excess(weight) - calm) / max(np.average(stiff, weights=weight), 1)])
+
+
+def _positive(matrix: np.ndarray) -> np.ndarray:
+    values, vectors = np.linalg.eigh(matrix)
     return (vectors * np.maximum(values, 0)) @ vectors.T
 
 
 def covariance(means: Means, slow: np.ndarray) -> Float[np.ndarray, "span track track"]:
-    return means.variance[:, :, None] * np.eye(len(slow)) + means.gain[:, None, None] ** 2 * slow
+    stiff = means.gain[:, None, None] ** 2 - 1
+    return means.variance[:, :, None] * np.eye(slow.shape[1]) + slow[0] + stiff * slow[1]
 
 
 def independent_count(values: Float[np.ndarray, "time series"]) -> Float[np.ndarray, " series"]:
