@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import platformdirs
 
-from vivjax.cli import identify, inspect, simulate, track, train
+from vivjax.cli import identify, inspect, riser, simulate, track, train
 from vivjax.errors import InputError
 
 
@@ -41,8 +41,8 @@ def _configure_process() -> None:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("vivjax", description="Modal identification of vibrating structures.")
+    parser = argparse.ArgumentParser("vivjax", description="Modal identification, monitoring and riser vibration.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in inspect, identify, track, simulate, train:
+    for module in inspect, identify, track, riser, simulate, train:
         module.register(commands)
     return parser

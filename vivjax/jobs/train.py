@@ -3,13 +3,21 @@
 from ml_collections import ConfigDict
 
 from vivjax.errors import InputError
+from vivjax.jobs.ablations.study import run_ablations
 from vivjax.jobs.finish import Run
 from vivjax.jobs.harmonic_cleaner import train_cleaner
 from vivjax.jobs.modal_gnn import train_estimator
+from vivjax.jobs.riser.vae_studies import train_vae
+from vivjax.jobs.riser.vivformer_studies import train_vivformer
 from vivjax.jobs.tachometer import train_tachometer
 from vivjax.training.config import load_config
 
-EXPERIMENTS = {"modal_gnn": train_estimator, "harmonic_cleaner": train_cleaner, "tachometer": train_tachometer}
+EXPERIMENTS = {
+    "modal_gnn": train_estimator,
+    "harmonic_cleaner": train_cleaner,
+    "tachometer": train_tachometer, "vae": train_vae, "vivformer": train_vivformer,,
+    "ablations": run_ablations,
+}
 
 
 def train(config: ConfigDict | str, *, progress_bar: bool = True) -> Run:

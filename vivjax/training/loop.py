@@ -28,9 +28,11 @@ from vivjax.training.runs import record_config
 
 Init = Callable[[Array], Any]
 Loss = Callable[[Any, Any, Array, Array], tuple[Array, Mapping[str, Array]]]
+Schedule = Callable[[Array], Any]
 
 IDENTITY_FILE = "training.json"
 BAR_INTERVAL_S = 1.0  # Showing the loss makes the host wait for the devices.
+VALIDATIONS, VALIDATION_BATCHES = 50, 4  # In a run with held-out examples.
 BY_SEED, SHARED = PartitionSpec("seed"), PartitionSpec()
 
 
@@ -80,6 +82,13 @@ class Trained(NamedTuple):
         return jax.tree.map(lambda leaf: leaf[index], self.params)
 
 
+class Split(NamedTuple):
+    """The examples that each seed trains on, and those that give its validation_loss (NaN at most steps)."""
+
+    train: Sequence[Int[np.ndarray, " example"]]
+    held: Sequence[Int[np.ndarray, " example"]] | None = None
+
+
 class _State(NamedTuple):
     seed: Any
     params: Any
@@ -96,6 +105,8 @@ def train(
     checkpoint_dir: str | Path | None = None,
     *,
     config: Mapping[str, Any] | None = None,
+    split: Split | None = None,
+    schedule: Schedule | None = None,
     progress_bar: bool = True,
 ) -> Trained:
     """Train one model for each seed, or resume from the last checkpoint in `checkpoint_dir`.
@@ -103,13 +114,17 @@ def train(
     `init(key) -> params` and `loss(params, batch, key, progress) -> (scalar, dict of scalars)` are written for one
     seed; `progress` runs from 0 at the first step to 1 at the last. `data` is a pytree of arrays with a leading
     example axis. Checkpoints made with other settings, seeds, data or initial weights are refused. The loop cannot
-    see inside `loss`, so pass whatever defines it as `config`, and that is compared too.
+    see inside `loss`, so pass whatever defines it as `config`, and that is compared too. `schedule(step)` replaces
+    the warm-up and cosine decay of the learning rate.
     """
     check_seeds(seeds)
     _check_data(data)
     mesh = _seed_mesh(len(seeds))
     data = jax.device_put(data, NamedSharding(mesh, SHARED))
     state = _initial_state(init, loss, data, settings, seeds)
+    pools = Split(*(None if each is None else _padded(each) for each in split or (None, None)))  # type: ignore[arg-type]
+    if pools.held is not None:
+        state.history["validation_loss"] = np.zeros_like(state.history["loss"])
     with contextlib.ExitStack() as stack:
         start, save = 0, None
         if checkpoint_dir is not None:
@@ -118,10 +133,10 @@ def train(
         bar = stack.enter_context(
             tqdm(total=settings.steps, initial=start, desc="training", mininterval=1, disable=not progress_bar)
         )
-        advance, shown_at = _compile_step(loss, settings, mesh), 0.0
-        state = _to_devices(state, mesh)
+        advance, shown_at = _compile_step(loss, settings, schedule or _cosine(settings), mesh), 0.0
+        state, pools = _to_devices((state, pools), len(seeds), mesh)
         for step in range(start, settings.steps):
-            state, value = advance(state, data, step)
+            state, value = advance(state, pools, data, step)
             last = step + 1 == settings.steps
             if save is not None and (last or (step + 1) % settings.checkpoint_every == 0):
                 save(step + 1, _to_host(state, len(seeds)))
@@ -155,10 +170,16 @@ def _optimiser(settings: TrainSettings) -> optax.GradientTransformation:
     )
 
 
-def _learning_rate(settings: TrainSettings, step: Array) -> Array:
+def _padded(pools: Sequence[np.ndarray]) -> np.ndarray:
+    """Pools of one length, by repeating examples evenly."""
+    length = max(map(len, pools))
+    return np.stack([pool[np.arange(length) * len(pool) // length] for pool in pools])
+
+
+def _cosine(settings: TrainSettings) -> Schedule:
     warmup = int(settings.warmup_fraction * settings.steps)
     peak = settings.learning_rate
-    return jnp.asarray(optax.warmup_cosine_decay_schedule(peak / (warmup + 1), peak, warmup, settings.steps)(step))
+    return optax.warmup_cosine_decay_schedule(peak / (warmup + 1), peak, warmup, settings.steps)
 
 
 def _keys(seed: Array, step: Array | int) -> tuple[Array, Array, Array]:
@@ -168,30 +189,49 @@ def _keys(seed: Array, step: Array | int) -> tuple[Array, Array, Array]:
     return init_key, batch_key, loss_key
 
 
-def _batch_loss(loss: Loss, settings: TrainSettings, params: Any, seed: Array, data: Any, step: Array) -> Any:
+def _batch_loss(
+    loss: Loss, settings: TrainSettings, params: Any, seed: Array, data: Any, step: Array, pool: Any = None
+) -> Any:
     _, batch_key, loss_key = _keys(seed, step)
-    rows = jax.random.randint(batch_key, (settings.batch_size,), 0, len(jax.tree.leaves(data)[0]))
+    examples = len(jax.tree.leaves(data)[0]) if pool is None else pool
+    rows = jax.random.choice(batch_key, examples, (settings.batch_size,))
     return loss(params, jax.tree.map(lambda leaf: leaf[rows], data), loss_key, step / max(settings.steps - 1, 1))
 
 
-def _step(loss: Loss, settings: TrainSettings, state: _State, data: Any, step: Array) -> tuple[_State, Array]:
+def _validation_loss(loss: Loss, settings: TrainSettings, state: _State, data: Any, step: Array, held: Any) -> Array:
+    rows = held[np.linspace(0, len(held) - 1, VALIDATION_BATCHES * settings.batch_size).astype(int)]
+
+    def evaluate() -> Array:
+        batch = jax.tree.map(lambda leaf: leaf[rows], data)
+        return loss(state.params, batch, _keys(state.seed, 0)[2], step / max(settings.steps - 1, 1))[0]
+
+    due = (settings.steps - 1 - step) % max(settings.steps // VALIDATIONS, 1) == 0
+    return jax.lax.cond(due, evaluate, lambda: jnp.float32(jnp.nan))
+
+
+def _step(
+    loss: Loss, settings: TrainSettings, schedule: Schedule, state: _State, pools: Split, data: Any, step: Array
+) -> tuple[_State, Array]:
     """One update of one seed."""
     objective = jax.value_and_grad(functools.partial(_batch_loss, loss, settings), has_aux=True)
-    (value, metrics), grads = objective(state.params, state.seed, data, step)
-    norm, rate = optax.tree.norm(grads), _learning_rate(settings, step)
+    (value, metrics), grads = objective(state.params, state.seed, data, step, pools.train)
+    norm, rate = optax.tree.norm(grads), schedule(step)
     updates, optimiser = _optimiser(settings).update(grads, state.optimiser, state.params)
     params = optax.apply_updates(state.params, optax.tree.scale(rate, updates))
     finite = jnp.isfinite(value) & jnp.isfinite(norm)
     params, optimiser = optax.tree.where(finite, (params, optimiser), (state.params, state.optimiser))
     metrics = {**metrics, "loss": value, "grad_norm": norm, "learning_rate": rate, "skipped": ~finite}
+    if pools.held is not None:
+        metrics["validation_loss"] = _validation_loss(loss, settings, state, data, step, pools.held)
     history = {name: row.at[step].set(jnp.asarray(metrics[name], row.dtype)) for name, row in state.history.items()}
     return _State(state.seed, params, optimiser, history), value
 
 
-def _compile_step(loss: Loss, settings: TrainSettings, mesh: Mesh) -> Callable[..., tuple[_State, Array]]:
+def _compile_step(loss: Loss, settings: TrainSettings, schedule: Schedule, mesh: Mesh) -> Callable[..., Any]:
     # Seeds never communicate. Mapping over shards says so, where the automatic partitioner would have to guess.
-    step = jax.vmap(functools.partial(_step, loss, settings), in_axes=(0, None, None))
-    sharded = jax.shard_map(step, mesh=mesh, in_specs=(BY_SEED, SHARED, SHARED), out_specs=BY_SEED, check_vma=False)
+    step = jax.vmap(functools.partial(_step, loss, settings, schedule), in_axes=(0, 0, None, None))
+    specs = BY_SEED, BY_SEED, SHARED, SHARED
+    sharded = jax.shard_map(step, mesh=mesh, in_specs=specs, out_specs=BY_SEED, check_vma=False)
     return jax.jit(sharded, donate_argnums=0)
 
 
@@ -213,9 +253,8 @@ def _seed_mesh(count: int) -> Mesh:
     return Mesh(np.array(devices[: math.ceil(count / math.ceil(count / len(devices)))]), ("seed",))
 
 
-def _to_devices(state: _State, mesh: Mesh) -> _State:
+def _to_devices(state: Any, count: int, mesh: Mesh) -> Any:
     """Repeat seeds until they divide evenly among the devices; `_to_host` drops the copies."""
-    count = len(state.seed)
     rows = np.arange(count + -count % mesh.size) % count
     return jax.device_put(jax.tree.map(lambda leaf: leaf[rows], state), NamedSharding(mesh, BY_SEED))
 

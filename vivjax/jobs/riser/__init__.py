@@ -1,0 +1,1 @@
+"""`vivjax forecast`, `vivjax generate` and their experiments."""
