@@ -8,20 +8,12 @@ docs/training.md gives the cost and the expected scores.
 
 from ml_collections import ConfigDict
 
-from vivjax.training.config import modal_config
+from vivjax.training.config import STAND_IN, modal_config
 
 
 def get_config(variant: str = "full") -> ConfigDict:
     config = modal_config("cape_scott", variant)
-    config.data.simulated.stand_in = {
-        "kind": "tower",
-        "first_hz": (0.31, 0.33),
-        "high_modes": "families",
-        "high_snr_db": (8.0, 30.0),
-        "rotor_probability": 0.7,
-        "rpm": (9.0, 14.5),
-        "nuisance": 0.3,
-    }
+    config.data.simulated.stand_in = STAND_IN
     config.loss.smoothness = config.loss.smoothness or 0.01
     if variant == "smoke":
         config.seeds, config.train.steps, config.train.batch_size = (0, 1), 5, 2

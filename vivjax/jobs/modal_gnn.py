@@ -3,7 +3,7 @@
 import glob
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ from vivjax.jobs.models import ESTIMATOR, architecture_of, load_model
 from vivjax.jobs.prepare import Prepared, prepare
 from vivjax.jobs.sources import open_sources
 from vivjax.modal import objective
+from vivjax.modal.cleaner import Cleaner
 from vivjax.modal.identification import METHODS, Identified, find_modes
 from vivjax.modal.losses import LossWeights
 from vivjax.modal.metrics import ModeSet, score
@@ -74,9 +75,7 @@ def train_estimator(values: dict[str, Any], progress_bar: bool) -> Run:
 
     models = [Model(architecture, trained.of_seed(index)) for index in range(len(trained.seeds))]
     rows = [
-        {"seed": seed} | row
-        for seed, model in zip(trained.seeds, models, strict=True)
-        for row in _evaluate(model, held)
+        {"seed": seed} | row for seed, model in zip(trained.seeds, models, strict=True) for row in evaluate(model, held)
     ]
     return finish(folder, trained, facts, pd.DataFrame(rows), [_example(models[trained.best], held[0])])
 
@@ -84,15 +83,21 @@ def train_estimator(values: dict[str, Any], progress_bar: bool) -> Run:
 Data = tuple[dict[str, Example], list[Held], list[str]]
 
 
+def held_out(data: dict[str, Any], group: str, indices: range, cleaner: Cleaner | None) -> list[Held]:
+    """Test windows of a simulated group, with their truth."""
+    held = []
+    for index in indices:
+        drawn = simulated.draw(data, group, simulated.TEST, index)
+        pending = corpus.pending_of(drawn, f"Simulated {group} {index}")
+        (prepared,) = prepare([pending], cleaner)
+        truth = ModeSet(drawn.frequency_hz * prepared.spectrum.duration_s, drawn.damping_ratio, drawn.shapes)
+        held.append(Held(group, replace(pending.window, samples=None), prepared, truth))
+    return held
+
+
 def _simulated_data(data: dict[str, Any], teacher: Model | None, refine: bool, progress_bar: bool) -> Data:
-    held, cleaner = [], corpus.cleaner_of(data)
-    for group in data["simulated"]:
-        for index in range(data["test_windows"]):
-            drawn = simulated.draw(data, group, simulated.TEST, index)
-            pending = corpus.pending_of(drawn, f"Simulated {group} {index}")
-            (prepared,) = prepare([pending], cleaner)
-            truth = ModeSet(drawn.frequency_hz * prepared.spectrum.duration_s, drawn.damping_ratio, drawn.shapes)
-            held.append(Held(group, replace(pending.window, samples=None), prepared, truth))
+    cleaner = corpus.cleaner_of(data)
+    held = [each for group in data["simulated"] for each in held_out(data, group, range(data["test_windows"]), cleaner)]
     count = data["windows"] * len(data["simulated"])
     facts = [
         f"All data are SIMULATED: {count} windows to train on and {len(held)} others to score against their truth. "
@@ -149,7 +154,7 @@ def _own_data(found: list[Held], passed_over: int, teacher: Model | None, refine
     return {"own": examples}, [each._replace(truth=truth) for each, truth in zip(held, references, strict=True)], facts
 
 
-def _identify(model: Model, held: list[Held], method: str) -> list[Identified]:
+def _identify(model: Model | None, held: list[Held], method: str) -> list[Identified]:
     return find_modes(model, [each.prepared.spectrum for each in held], [each.prepared.inputs for each in held], method)
 
 
@@ -162,10 +167,11 @@ def _mode_set(held: Held, found: Identified) -> ModeSet:
     )
 
 
-def _evaluate(model: Model, held: list[Held]) -> Iterator[dict[str, Any]]:
+def evaluate(model: Model | None, held: list[Held], methods: Sequence[str] = METHODS[::-1]) -> Iterator[dict[str, Any]]:
+    """The scores of each group and method. With no model, peaks are picked."""
     for group in dict.fromkeys(each.group for each in held):
         members = [each for each in held if each.group == group]
-        for method in reversed(METHODS):
+        for method in methods:
             found = zip(members, _identify(model, members, method), strict=True)
             yield {"group": group, "method": method} | score((each.truth, _mode_set(each, fit)) for each, fit in found)
 

@@ -23,16 +23,16 @@ CHOICES = {"kind": ("tower", "structure"), "high_modes": (*HIGH_MODES, "any"), "
 LEAST = {"windows": 1, "test_windows": 1, "workers": 0, "seed": 0, "window_s": 1, "length_spread": 1}
 
 
-def check(data: dict[str, Any]) -> None:
+def check(data: dict[str, Any], groups: str = "simulated") -> None:
     for name, least in LEAST.items():
         if not least <= data.get(name, least) < np.inf:
             raise InputError(f"--config.data.{name}={data[name]} is impossible. Give {least} or more.")
-    for group, values in data.get("simulated", {}).items():
+    for group, values in data.get(groups, {}).items():
         for name, value in values.items() if isinstance(values, dict) else ():
             backwards = isinstance(value, tuple) and len(value) == 2 and name != "minor_orders" and value[0] > value[1]
             if backwards or (name in CHOICES and value not in CHOICES[name]):
                 remedy = "Give a range as (low, high)." if backwards else f"Use one of: {', '.join(CHOICES[name])}."
-                raise InputError(f"--config.data.simulated.{group}.{name}={value} is impossible. {remedy}")
+                raise InputError(f"--config.data.{groups}.{group}.{name}={value} is impossible. {remedy}")
 
 
 def draw(data: dict[str, Any], group: str, split: int, index: int, **changes: Any) -> Simulation:
@@ -67,24 +67,26 @@ def in_groups(
         (group, range(count)[start : start + CHUNK]) for start in range(0, count, CHUNK) for group in data["simulated"]
     ]
     made: dict[str, list] = {group: [] for group in data["simulated"]}
-    results = tqdm(_map(make, chunks, data["workers"]), "simulating", len(chunks), disable=not progress_bar)
+    results = tqdm(in_workers(make, chunks, data["workers"]), "simulating", len(chunks), disable=not progress_bar)
     for examples, (group, _) in zip(results, chunks, strict=True):
         made[group] += examples
     return {group: stack(examples) for group in list(made) if (examples := made.pop(group))}
 
 
-def _map(function: Callable[..., list], items: Sequence[tuple], workers: int) -> Iterator[list]:
-    """Map in this process, or in `workers` others (0: one a core)."""
+def in_workers(function: Callable[..., Any], items: Sequence[tuple], workers: int, cpu: bool = True) -> Iterator[Any]:
+    """Map in this process, or in `workers` others (0: one a core), which share any accelerator unless `cpu`."""
     if workers == 1:
         with threadpool_limits(1):
             yield from (function(*item) for item in items)
         return
-    with ProcessPoolExecutor(workers or None, multiprocessing.get_context("spawn"), _start_worker) as pool:
+    with ProcessPoolExecutor(workers or None, multiprocessing.get_context("spawn"), _start_worker, (cpu,)) as pool:
         yield from pool.map(function, *zip(*items, strict=True))
 
 
-def _start_worker() -> None:
-    """Workers keep to one CPU thread each, and leave any accelerator to the training loop."""
-    jax.config.update("jax_platforms", "cpu")
+def _start_worker(cpu: bool) -> None:
+    """Workers keep to one CPU thread each, and claim no more of an accelerator's memory than they use."""
+    if cpu:
+        jax.config.update("jax_platforms", "cpu")
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     os.environ["PJRT_NPROC"] = "1"
     threadpool_limits(1)

@@ -15,7 +15,9 @@ from vivjax.training.config import load_config
 EXPERIMENTS = {
     "modal_gnn": train_estimator,
     "harmonic_cleaner": train_cleaner,
-    "tachometer": train_tachometer, "vae": train_vae, "vivformer": train_vivformer,,
+    "tachometer": train_tachometer,
+    "vae": train_vae,
+    "vivformer": train_vivformer,
     "ablations": run_ablations,
 }
 

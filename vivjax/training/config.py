@@ -18,6 +18,16 @@ from vivjax.training.revisions import REVISION
 
 PACKAGE = Path(__file__).parents[1]
 VARIANTS = ("full", "baseline", "smoke")
+# A simulated turbine like T22 at Cape Scott, in which three high families come and go.
+STAND_IN: dict[str, Any] = {
+    "kind": "tower",
+    "first_hz": (0.31, 0.33),
+    "high_modes": "families",
+    "high_snr_db": (8.0, 30.0),
+    "rotor_probability": 0.7,
+    "rpm": (9.0, 14.5),
+    "nuisance": 0.3,
+}
 
 
 def base_config(experiment: str, name: str, variant: str, variants: Sequence[str] = VARIANTS) -> ConfigDict:

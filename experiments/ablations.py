@@ -1,0 +1,8 @@
+"""What each part of the method is worth: python -m experiments.ablations [--config.only=messages,comb]"""
+
+import sys
+
+from vivjax.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["train", "--config=ablations", *sys.argv[1:]]))
