@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import asdict, fields, replace
 from numbers import Integral
@@ -12,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from vivjax.errors import InputError
-from vivjax.files import check_folder, claim_folder, read_manifest, write_atomically
+from vivjax.files import check_folder, claim_folder, read_manifest, remove_files, write_atomically
 from vivjax.report import riser as figures
 from vivjax.report.page import Section, render
 from vivjax.simulate.riser import MODE_COUNTS, MOST_VALUES, PRESETS, Riser, RiserRecord, random_riser, simulate
@@ -81,9 +80,7 @@ def _write(out: str | os.PathLike[str], names: list[str], runs: Sequence[RiserRe
     facts: dict[str, Any] = {"records": names, "seed": int(seed), "riser": asdict(runs[0].riser)}
     folder = claim_folder(out, COMMAND, [*names, "site.toml", "report.html"], **facts)
     # An earlier riser's records would be read with this one's site file.
-    for name in earlier:
-        if re.fullmatch(r"record_\d{4}\.csv", name):
-            (folder / name).unlink(missing_ok=True)
+    remove_files(folder, COMMAND, set(earlier) - set(names))
     write_atomically(folder / "site.toml", _site_text(runs[0]).encode())
     for name, run in zip(names, runs, strict=True):
         write_atomically(folder / name, _csv(run))
