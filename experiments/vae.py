@@ -5,4 +5,4 @@ import sys
 from vivjax.cli import main
 
 if __name__ == "__main__":
-    sys.exit(main(["train", "--config=towing_tank", *sys.argv[1:], "--config.experiment=vae"]))
+    sys.exit(main(["train", *sys.argv[1:], "--config.experiment=vae"]))
