@@ -8,6 +8,7 @@ import multiprocessing
 import os
 import pickle
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -55,11 +56,13 @@ def code_digest() -> str:
 def processes(work: Work, lost: Lost, count: int) -> Iterator[Map]:
     """`count` processes on this machine, which end with this one however it ends."""
     pools: list[ProcessPoolExecutor] = []
+    packed = pickle.dumps(work)  # Starting a process waits until it has read its arguments, and bytes need no import.
 
     def restart() -> None:
-        pools[:] = [ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start, (work,))]
+        pools[:] = [ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start, (packed,))]
         try:
-            pools[0].submit(_work_here, []).result()
+            for started in [pools[0].submit(os.getpid) for _ in range(count)]:
+                started.result()
         except BrokenProcessPool as error:
             raise InputError(
                 'Worker processes cannot start. In a script, put the call under `if __name__ == "__main__":`. '
@@ -93,21 +96,26 @@ def processes(work: Work, lost: Lost, count: int) -> Iterator[Map]:
         pools[0].shutdown(cancel_futures=True)
 
 
-_WORK: list[Work] = []  # Of this process, if it is a worker.
+_WORK: list[bytes] = []  # Of this process, if it is a worker.
 
 
-def _start(work: Work) -> None:
+def _start(work: bytes) -> None:
+    """Each keeps to one CPU thread. Several could not share an accelerator's memory."""
+
     def end_with_parent() -> None:
         multiprocessing.parent_process().join()  # type: ignore[union-attr]
         os._exit(1)
 
     signal.signal(signal.SIGINT, lambda *_: os._exit(1))
     threading.Thread(target=end_with_parent, daemon=True).start()
+    os.environ.update(PJRT_NPROC="1", JAX_PLATFORMS="cpu")
+    if "jax" in sys.modules:  # The caller's script imported it.
+        sys.modules["jax"].config.update("jax_platforms", "cpu")
     _WORK.append(work)
 
 
 def _work_here(items: Sequence[Any]) -> list:
-    return _WORK[0](items)
+    return _unpacked(_WORK[0])(items)
 
 
 @contextmanager
@@ -131,7 +139,8 @@ def cluster(work: Work, lost: Lost, scheduler: Any) -> Iterator[Map]:
             try:
                 while waiting or running:
                     while waiting and len(running) < MOST_QUEUED:
-                        running[future := submit(waiting[0])] = waiting.popleft()
+                        future = submit(waiting[0])
+                        running[future] = waiting.popleft()
                         finished.add(future)
                     task = running.pop(future := next(finished))
                     try:
