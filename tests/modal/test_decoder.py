@@ -7,7 +7,17 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from vivjax.modal.decoder import Loads, Modes, Terms, correlated_terms, decode_csd, pack, uncorrelated_terms, unpack
+from vivjax.modal.decoder import (
+    Loads,
+    Modes,
+    Terms,
+    correlated_csd,
+    decode_csd,
+    pack,
+    responses,
+    uncorrelated_terms,
+    unpack,
+)
 from vivjax.modal.likelihood import whittle
 
 FREQUENCY = np.linspace(0.5, 2.0, 40)
@@ -27,7 +37,7 @@ def draw(seed):
 
 @jax.jit
 def decode(modes, loads):
-    return decode_csd(correlated_terms(FREQUENCY, modes, loads))
+    return correlated_csd(responses(FREQUENCY, modes, loads), loads.spectra)
 
 
 def dense(packed):
@@ -92,7 +102,7 @@ def test_any_parameters_give_a_positive_semidefinite_csd():
 def test_jit_and_vmap_equal_a_loop():
     drawn = [draw(seed) for seed in range(3)]
     together = jax.jit(jax.vmap(decode))(*jax.tree.map(lambda *leaves: np.stack(leaves), *drawn))
-    looped = jnp.stack([decode_csd(correlated_terms(FREQUENCY, *each)) for each in drawn])
+    looped = jnp.stack([decode.__wrapped__(*each) for each in drawn])
     chex.assert_trees_all_close(together, looped, atol=3e-5 * float(looped.max()))
 
 

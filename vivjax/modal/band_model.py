@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Complex, Float
 
 from vivjax.arrays import AnyArray
-from vivjax.modal.decoder import Loads, Modes, Terms, correlated_terms, pack, with_leakage
+from vivjax.modal.decoder import Loads, Modes, correlated_csd, responses, with_leakage
 from vivjax.modal.rotor import BROADENING
 
 TYPICAL_DAMPING = 0.015
@@ -57,7 +57,7 @@ class Spectral(NamedTuple):
 
 
 class Spatial(NamedTuple):
-    """Parameters of the decoder's matrices. Triangles are stored as in `_triangle`."""
+    """Parameters of the decoder's matrices. Triangles are stored as in `triangle`."""
 
     shapes: Float[AnyArray, "2 mode direction"]  # Real and imaginary parts.
     forces: Float[AnyArray, "load mode mode"]
@@ -87,15 +87,30 @@ def blank(modes: int, directions: int, orders: int) -> Parameters:
     )
 
 
+class Decoded(NamedTuple):
+    """The decoder's arguments, its factors and its CSD, in the band's directions."""
+
+    modes: Modes
+    loads: Loads
+    responses: Complex[Array, "load source direction cell"]
+    background_spectra: Float[Array, "2+order cell"]
+    background: Complex[Array, "2+order source direction 1"]  # The columns of each matrix's Cholesky factor.
+    csd: Float[Array, "direction direction cell"]
+
+
+def unit_length(shapes: Float[Array, "2 mode direction"]) -> Complex[Array, "mode direction"]:
+    shapes = shapes / jnp.sqrt((shapes**2).sum((0, 2)))[:, None]
+    return shapes[0] + 1j * shapes[1]
+
+
 def modes_of(parameters: Parameters, band: Band) -> Modes:
     """The modes, with shapes in the band's directions."""
-    spectral, shapes = parameters.spectral, parameters.spatial.shapes
-    shapes = shapes / jnp.sqrt((shapes**2).sum((0, 2)))[:, None]
+    spectral = parameters.spectral
     frequency = jnp.maximum(band.middle + band.step * spectral.frequency, 1.0)
-    return Modes(frequency, TYPICAL_DAMPING * jnp.exp(spectral.log_damping), shapes[0] + 1j * shapes[1])
+    return Modes(frequency, TYPICAL_DAMPING * jnp.exp(spectral.log_damping), unit_length(parameters.spatial.shapes))
 
 
-def _triangle(stored: Array) -> Array:
+def triangle(stored: Array) -> Array:
     """A Cholesky factor: log row lengths on the diagonal, real parts below it and imaginary parts above."""
     size = stored.shape[-1]
     below = np.tri(size, k=-1, dtype=np.float32)
@@ -113,41 +128,44 @@ def stored(matrices: np.ndarray) -> np.ndarray:
     return (below.real + below.imag.swapaxes(1, 2) + log_length[:, None] * np.eye(matrices.shape[1])).astype(np.float32)
 
 
-def loads_of(parameters: Parameters, band: Band, active: Float[Array, " mode"]) -> Loads:
-    tilt = (band.frequency / band.middle) ** (band.slope + 2 * parameters.spectral.slope)
-    combs = (jax.nn.softmax(parameters.spectral.broadening + USUAL_BROADENING)[:, :, None] * band.combs).sum(1)
-    forces, direct = parameters.spatial.forces, parameters.spatial.direct
-    is_wind = (np.arange(len(forces)) == 0)[:, None, None]
-    # The size of an order's force on a mode is stored relative to the broadband load's.
-    to_modes = _triangle(forces + forces[0] * (~is_wind * np.eye(len(active), dtype=np.float32)))
-    return Loads(
-        jnp.concatenate([tilt[None], combs * (band.frequency / band.middle) ** band.slope]),
-        to_modes * active[:, None],
-        is_wind * direct,
-    )
+def spectra_of(spectral: Spectral, band: Band) -> Float[Array, "3+order cell"]:
+    """The spectra of the wind, of two smooth backgrounds, and of the orders.
 
-
-def terms_of(parameters: Parameters, band: Band, active: Float[Array, " mode"]) -> tuple[Terms, Terms]:
-    """The terms of the active modes, and of the background.
-
-    The background is one full-rank matrix that fades upwards and one that fades downwards, like the tails of the
-    modes to each side, under a common bend such as a filter's roll-off gives. Each rotor order adds one more matrix,
-    for its path through those modes.
+    One background fades upwards and one downwards, like the tails of the modes to each side, under a common bend such
+    as a filter's roll-off gives.
     """
-    loads = loads_of(parameters, band, active)
-    modal = correlated_terms(band.frequency, with_leakage(modes_of(parameters, band)), loads)
-    falling, rising, *curvature = parameters.spectral.background_trend
-    position = (band.frequency - band.middle) / band.half_span
+    falling, rising, *curvature = spectral.background_trend
+    log_ratio, position = jnp.log(band.frequency / band.middle), (band.frequency - band.middle) / band.half_span
     bend = position**2 * (curvature[0] + position * (curvature[1] + position * curvature[2]))
-    trends = jnp.stack([-(0.7 + falling) * position, (0.7 + rising) * position]) + bend
-    is_smooth = (np.arange(len(parameters.spatial.background)) < 2)[:, None, None]
-    factor = _triangle(parameters.spatial.background + is_smooth * jnp.diag(band.quiet))
-    matrices = BACKGROUND_SCALE * pack((factor[:, :, None, :] * factor.conj()[:, None, :, :]).sum(-1))
-    floor = NOISE_FLOOR * jnp.eye(len(band.csd))[None]
-    return modal, Terms(
-        jnp.concatenate([jnp.exp(trends), loads.spectra[1:], jnp.ones_like(position)[None]]),
-        jnp.concatenate([matrices, floor]),
+    tilt = (band.slope + 2 * spectral.slope) * log_ratio
+    smooth = jnp.stack([tilt, bend - (0.7 + falling) * position, bend + (0.7 + rising) * position])
+    combs = (jax.nn.softmax(spectral.broadening + USUAL_BROADENING)[:, :, None] * band.combs).sum(1)
+    return jnp.concatenate([jnp.exp(smooth), combs * jnp.exp(band.slope * log_ratio)])
+
+
+def triangles_of(spatial: Spatial, band: Band) -> tuple[Array, Array]:
+    """The stored triangles of the forces and the backgrounds. An order's force on a mode is relative to the wind's."""
+    forces, background = spatial.forces, spatial.background
+    is_order = (np.arange(len(forces)) > 0)[:, None, None] * np.eye(forces.shape[1], dtype=np.float32)
+    is_smooth = (np.arange(len(background)) < 2)[:, None, None]
+    return forces + forces[0] * is_order, background + is_smooth * jnp.diag(band.quiet)
+
+
+def decode(parameters: Parameters, band: Band, active: Float[Array, " mode"]) -> Decoded:
+    """The active modes under all loads, and the backgrounds: two, and one for each order's path through other modes."""
+    modes, spectra = modes_of(parameters, band), spectra_of(parameters.spectral, band)
+    forces, background = triangles_of(parameters.spatial, band)
+    is_wind = (np.arange(len(forces)) == 0)[:, None, None]
+    loads = Loads(
+        jnp.concatenate([spectra[:1], spectra[3:]]),
+        triangle(forces) * active[:, None],
+        is_wind * parameters.spatial.direct,
     )
+    columns = responses(band.frequency, with_leakage(modes), loads)
+    factors = BACKGROUND_SCALE**0.5 * triangle(background).swapaxes(1, 2)[..., None]
+    floor = NOISE_FLOOR * np.eye(len(band.csd), dtype=np.float32)[:, :, None]
+    csd = correlated_csd(columns, loads.spectra) + correlated_csd(factors, spectra[1:]) + floor
+    return Decoded(modes, loads, columns, spectra[1:], factors, csd)
 
 
 def prior_precision(parameters: Parameters, band: Band, active: Float[Array, " mode"]) -> Parameters:

@@ -35,7 +35,8 @@ def batched(function: Callable[[Item], Result], items: Item, count: jax.Array) -
     stop as early as it can, and spends nothing on the filling.
     """
     if not on_cpu():
-        return jax.vmap(function)(items)
+        with jax.default_matmul_precision("highest"):  # Or the proposals, and so the fits, would differ from a CPU's.
+            return jax.vmap(function)(items)
     function = jax.jit(function)  # Traced once, for the shapes and for the loop.
 
     def one(index: Any, results: Result) -> Result:
@@ -75,5 +76,5 @@ def run_batched(function: Callable[[Item, Any], Result], items: Sequence[Item]) 
 
 
 def _batch_size(item_bytes: int) -> int:
-    most, budget = (16, 2**22) if on_cpu() else (128, 2**26)
+    most, budget = (16, 2**22) if on_cpu() else (256, 2**26)
     return int(np.clip(budget // item_bytes, 1, most))

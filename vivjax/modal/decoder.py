@@ -6,8 +6,8 @@ Each load j (wind, a rotor order) has a spectrum w_j and reaches the modes throu
 modal forces is S(f) = sum_j w_j(f) L_j L_j^H. R_j is the path of the same load through modes outside the band.
 With one white load, a diagonal L and no R, this is the rank-one sum of A_k |h_k|^2 phi_k phi_k^H.
 
-G is always a sum of real spectra times constant Hermitian matrices (`Terms`), and a Hermitian matrix is stored as
-one real matrix (`pack`). Decoding, and most of its Jacobian, is then a single real matrix product.
+A Hermitian matrix is stored as one real matrix (`pack`). The background and uncorrelated modes are real spectra times
+constant matrices (`Terms`), so decoding them is a single real matrix product.
 """
 
 from typing import NamedTuple
@@ -77,15 +77,27 @@ def uncorrelated_terms(frequency: Float[Array, " freq"], modes: Modes, peak_psd:
     return Terms(peak_psd[:, None] * (gain.real**2 + gain.imag**2), pack(outer))
 
 
-def correlated_terms(frequency: Float[Array, " freq"], modes: Modes, loads: Loads) -> Terms:
-    """Modes under shared loads, with all cross terms. The direct path enters as one more mode, with h = 1."""
-    gain = jnp.concatenate([transfer(frequency, modes), jnp.ones((1, len(frequency)))])
-    spectra = loads.spectra[:, None, None, :] * pack(gain[:, None] * gain.conj()[None, :])
-    modal = modes.shapes[None, :, :, None] * loads.to_modes[:, :, None, :]
-    paths = jnp.concatenate([modal, loads.direct[:, None]], axis=1)  # [load, mode + 1, channel, source]
-    cross = (paths[:, :, None, :, None, :] * paths.conj()[:, None, :, None, :, :]).sum(-1)
-    matrices = cross.real + cross.imag.swapaxes(1, 2)
-    return Terms(spectra.reshape(-1, len(frequency)), matrices.reshape(-1, *matrices.shape[-2:]))
+def responses(
+    frequency: Float[Array, " freq"], modes: Modes, loads: Loads
+) -> Complex[Array, "load source channel freq"]:
+    """The columns of each T_j."""
+    paths = loads.to_modes[..., None] * modes.shapes[:, None, :]
+    modal = (paths[..., None] * transfer(frequency, modes)[:, None, None, :]).sum(1)
+    return modal + loads.direct.swapaxes(1, 2)[..., None]
+
+
+def outer(
+    left: Complex[Array, "*batch channel freq"], right: Complex[Array, "*batch channel freq"]
+) -> Float[Array, "*batch channel channel freq"]:
+    """`pack` of u v^H at each frequency."""
+    return pack(left[..., :, None, :] * right[..., None, :, :].conj())
+
+
+def correlated_csd(
+    columns: Complex[Array, "load source channel freq"], spectra: Float[Array, "load freq"]
+) -> Float[Array, "channel channel freq"]:
+    """The packed CSD of the `responses` to loads of these spectra, with all cross terms between modes."""
+    return (outer(columns, columns).sum(1) * spectra[:, None, None]).sum(0)
 
 
 def decode_csd(*parts: Terms) -> Float[Array, "channel channel freq"]:

@@ -38,12 +38,6 @@ def congruence(matrix: Matrices, packed: Packed) -> Packed:
     return pack((left[:, None] * matrix.conj()[None]).sum(2))
 
 
-def congruence_operator(matrix: Matrices) -> Float[Array, "entry entry freq"]:
-    """`congruence` as a real matrix on flattened packed matrices: cheaper when it is applied to many."""
-    products = matrix[:, None, :, None] * matrix.conj()[None, :, None, :]
-    return (products.real + products.imag.swapaxes(2, 3)).reshape(len(matrix) ** 2, len(matrix) ** 2, -1)
-
-
 @jax.custom_vjp
 def whittle(model: Packed, measured: Packed, count: Float[Array, " freq"]) -> Float[Array, ""]:
     """The negative log likelihood of the `measured` CSD, whose cells each average `count` bins.

@@ -1,7 +1,5 @@
 """Damped Fisher scoring of one band, compiled and batched."""
 
-from collections.abc import Callable
-from functools import reduce
 from typing import NamedTuple
 
 import jax
@@ -11,10 +9,11 @@ from jaxtyping import Array, Complex, Float
 
 from vivjax.arrays import AnyArray
 from vivjax.modal import band_model
-from vivjax.modal.band_model import Band, Parameters
+from vivjax.modal.band_jacobian import tangents, whitened_jacobian
+from vivjax.modal.band_model import Band, Decoded, Parameters
 from vivjax.modal.batching import batched
-from vivjax.modal.decoder import HIGHEST, Modes, decode_csd, transfer, with_leakage
-from vivjax.modal.likelihood import congruence_operator, whitened_whittle, whitener
+from vivjax.modal.decoder import HIGHEST, Modes, transfer, with_leakage
+from vivjax.modal.likelihood import congruence, whitened_whittle, whitener
 
 MOST_STEPS = 30
 TOLERANCE = 0.02  # Stop when a step promises less log likelihood than this.
@@ -45,98 +44,106 @@ class Fit(NamedTuple):
 class _Point(NamedTuple):
     vector: Array
     cost: Array
-    gradient: Array
-    fisher: Array
-    csd: Array
+    decoded: Decoded
     residual: Array
     whitener: Array
 
 
-def _evaluate(vector: Array, task: Task) -> _Point:
-    """Cost, gradient and Fisher matrix: with J the whitened Jacobian of G, the last two are -J^T E and J^T J."""
-    band, active = task.band, task.active
-    parameters = ravel_pytree(task.start)[1](vector)
-    spectral, unravel_spectral = ravel_pytree(parameters.spectral)
-    spatial, unravel_spatial = ravel_pytree(parameters.spatial)
-
-    def decode(spectral: Array, spatial: Array) -> Array:
-        both = Parameters(unravel_spectral(spectral), unravel_spatial(spatial))
-        return decode_csd(*band_model.terms_of(both, band, active))
-
-    def priors(spatial: Array) -> Array:
-        return band_model.shape_residuals(Parameters(parameters.spectral, unravel_spatial(spatial)), band, active)
-
-    # Two Jacobians, so that most parameters never touch the spectra.
-    csd, by_spectral = _push(lambda part: decode(part, spatial), spectral)
-    jacobian = jnp.concatenate([by_spectral, _push(lambda part: decode(spectral, part), spatial)[1]])
-    matrix, log_det = whitener(csd)
-    operator = congruence_operator(matrix)
-    columns = jnp.concatenate([jacobian, band.csd[None]]).reshape(len(vector) + 1, *operator.shape[1:])
-    columns = reduce(jnp.add, (operator[:, entry] * columns[:, None, entry] for entry in range(len(operator))))
-    white = columns[-1].reshape(csd.shape)
-    residual = white - jnp.eye(len(csd))[:, :, None]
-    columns = (columns.at[-1].set(-residual.reshape(columns.shape[1:])) * jnp.sqrt(band.bins)).reshape(len(columns), -1)
-    tied, by_tied = _push(priors, spatial)
-    columns = jnp.concatenate(
-        [columns, jnp.pad(jnp.concatenate([by_tied, tied[None]]), ((len(spectral), 0), (0, 0)))], axis=1
-    )
-    gram = jnp.matmul(columns, columns.T, precision=HIGHEST)
-    precision = ravel_pytree(band_model.prior_precision(parameters, band, active))[0]
+def _evaluate(vector: Array, task: Task, precision: Array) -> _Point:
+    band, parameters = task.band, ravel_pytree(task.start)[1](vector)
+    decoded = band_model.decode(parameters, band, task.active)
+    matrix, log_det = whitener(decoded.csd)
+    white, tied = congruence(matrix, band.csd), band_model.shape_residuals(parameters, band, task.active)
     cost = whitened_whittle(white, log_det, band.bins) + 0.5 * (precision * vector**2).sum() + 0.5 * (tied**2).sum()
-    gradient, fisher = gram[-1, :-1] + precision * vector, gram[:-1, :-1] + jnp.diag(precision)
-    return _Point(vector, cost, gradient, fisher, csd, residual, matrix)
+    return _Point(vector, cost, decoded, white - jnp.eye(len(white))[:, :, None], matrix)
 
 
-def _push(function: Callable[[Array], Array], vector: Array) -> tuple[Array, Array]:
-    """A function's value and its Jacobian, with the parameter as first axis."""
-    return jax.vmap(lambda tangent: jax.jvp(function, (vector,), (tangent,)), out_axes=(None, 0))(jnp.eye(len(vector)))
+def _slope(point: _Point, task: Task, precision: Array) -> tuple[Array, Array]:
+    """The gradient and the Fisher matrix: -J^T E and J^T J for the whitened Jacobian J, and those of the priors."""
+    band, parameters = task.band, ravel_pytree(task.start)[1](point.vector)
+    root = jnp.sqrt(band.bins)
+    blocks = whitened_jacobian(parameters, band, task.active, point.decoded, point.whitener * jnp.sqrt(root))
+    # Joining first and flattening after keeps XLA from computing an index for each entry.
+    rows = jnp.concatenate([*blocks, -(point.residual * root)[None]]).reshape(len(point.vector) + 1, -1)
+    gram = jnp.matmul(rows, rows.T, precision=HIGHEST)
+
+    def priors(shapes: Array) -> Array:
+        moved = parameters._replace(spatial=parameters.spatial._replace(shapes=shapes))
+        return band_model.shape_residuals(moved, band, task.active)
+
+    shapes, first = parameters.spatial.shapes, sum(leaf.size for leaf in parameters.spectral)
+    by_shape, rest = tangents(priors, shapes), (first, len(point.vector) - first - shapes.size)
+    gradient = gram[-1, :-1] + precision * point.vector + jnp.pad((by_shape * priors(shapes)).sum(1), rest)
+    tied = jnp.pad(jnp.matmul(by_shape, by_shape.T, precision=HIGHEST), rest)
+    return gradient, gram[:-1, :-1] + jnp.diag(precision) + tied
 
 
 def _solve(fisher: Array, damping: Array | float, right: Array) -> Array:
-    ridge = damping + 1e-5 * jnp.diagonal(fisher)
-    return jax.scipy.linalg.cho_solve((jnp.linalg.cholesky(fisher + jnp.diag(ridge)), True), right)
+    ridged = fisher + jnp.diag(damping + 1e-5 * jnp.diagonal(fisher))
+    factor = jax.lax.linalg.cholesky(ridged.T, symmetrize_input=False)  # Transposed, it is in LAPACK's order already.
+    return jax.scipy.linalg.cho_solve((factor, True), right)
+
+
+class _State(NamedTuple):
+    """The best point so far, and the next step from it."""
+
+    vector: Array
+    cost: Array
+    gradient: Array
+    fisher: Array
+    fitted: tuple[Array, Array, Array]  # The CSD, residual and whitener.
+    step: Array
+    damping: Array | float = 8.0
+    taken: Array | int = 0
+    going: Array | bool = True
 
 
 def fit_band(task: Task) -> Fit:
     """Maximise the posterior of one band from `task.start`."""
     start, unravel = ravel_pytree(task.start)
+    precision = ravel_pytree(band_model.prior_precision(task.start, task.band, task.active))[0]
 
-    def advance(state: tuple) -> tuple:
-        best, step, damping, taken, _ = state
-        trial = _evaluate(best.vector + step, task)
-        better = trial.cost < best.cost
-        best = jax.tree.map(lambda new, old: jnp.where(better, new, old), trial, best)
-        damping = jnp.where(better, jnp.maximum(damping / 4, 0.1), 8 * jnp.maximum(damping, 1))
-        step = -_solve(best.fisher, damping, best.gradient)
-        promise = -0.5 * (step * best.gradient).sum()
-        hopeless = (taken > 1) & better & (best.cost - 8 * promise > task.aim)
+    def advance(state: _State) -> _State:
+        trial = _evaluate(state.vector + state.step, task, precision)
+        better = trial.cost < state.cost
+
+        def accept() -> tuple:
+            fitted = trial.decoded.csd, trial.residual, trial.whitener
+            return trial.vector, trial.cost, *_slope(trial, task, precision), fitted
+
+        vector, cost, gradient, fisher, fitted = jax.lax.cond(better, accept, lambda: state[:5])
+        damping = jnp.where(better, jnp.maximum(state.damping / 4, 0.1), 8 * jnp.maximum(state.damping, 1))
+        step = -_solve(fisher, damping, gradient)
+        promise = -0.5 * (step * gradient).sum()
+        hopeless = (state.taken > 1) & better & (cost - 8 * promise > task.aim)
+        going = (promise > TOLERANCE) & ~hopeless & (state.taken + 1 < MOST_STEPS)
         step /= jnp.maximum(jnp.abs(step).max(), 1)
-        return best, step, damping, taken + 1, (promise > TOLERANCE) & ~hopeless & (taken + 1 < MOST_STEPS)
+        return _State(vector, cost, gradient, fisher, fitted, step, damping, state.taken + 1, going)
 
-    nothing = jax.tree.map(lambda shape: jnp.zeros(shape.shape, shape.dtype), jax.eval_shape(_evaluate, start, task))
-    state = nothing._replace(vector=start, cost=jnp.array(jnp.inf, jnp.float32)), 0 * start, 8.0, 0.0, True
-    best, *_ = jax.lax.while_loop(lambda state: state[-1], advance, state)
+    zero, blank = jnp.zeros_like(start), jnp.zeros_like(task.band.csd)
+    state = _State(start, jnp.float32(jnp.inf), zero, jnp.diag(zero), (blank, blank, blank + 0j), zero)
+    best = jax.lax.while_loop(lambda state: state.going, advance, state)
     return _describe(task, unravel(best.vector), best)
 
 
-def _describe(task: Task, parameters: Parameters, best: _Point) -> Fit:
-    band, count = task.band, len(task.active)
+def _describe(task: Task, parameters: Parameters, best: _State) -> Fit:
+    band, count, matrix = task.band, len(task.active), best.fitted[2]
     std = jnp.sqrt(jnp.diagonal(_solve(best.fisher, 1e-3, jnp.eye(len(best.vector), 2 * count))))
-    modes, loads = band_model.modes_of(parameters, band), band_model.loads_of(parameters, band, task.active)
-    gain = transfer(band.frequency, with_leakage(modes))
+    modes, loads, responses, *_ = band_model.decode(parameters, band, task.active)
     # For each load and source: the modal coordinates q, and the whitened response W z.
-    modal = loads.to_modes[..., None] * gain[:, None] * jnp.sqrt(loads.spectra)[:, None, None]
-    response = (modes.shapes[:, :, None, None] * modal[:, :, None]).sum(1)
-    response += loads.direct[..., None] * jnp.sqrt(loads.spectra)[:, None, None]
-    white = (best.whitener[:, :, None] * response[:, None]).sum(2)
-    cross = (modal[:, :, None] * white.conj()[:, None]).sum((0, 3))
-    power = (jnp.abs(modal) ** 2).sum((0, 2))
-    driven = 1 - ((jnp.abs(modal[0]) ** 2).sum(1) * band.bins).sum(1) / ((power * band.bins).sum(1) + 1e-20)
-    share = power * (jnp.abs((best.whitener * modes.shapes[:, None, :, None]).sum(2)) ** 2).sum(1)
-    wiener = (cross[:, :, None] * best.whitener).sum(1)
+    modal = loads.to_modes[..., None] * transfer(band.frequency, with_leakage(modes))[:, None]
+    weighted = modal * loads.spectra[:, None, None]
+    white = (matrix * responses[:, :, None]).sum(3)
+    cross = (weighted[:, :, :, None] * white.conj()[:, None]).sum((0, 2))
+    powers = (weighted * modal.conj()).real.sum(2)
+    power = powers.sum(0)
+    driven = 1 - (powers[0] * band.bins).sum(1) / ((power * band.bins).sum(1) + 1e-20)
+    along = (matrix * modes.shapes[:, None, :, None]).sum(2)
+    share = power * (along.real**2 + along.imag**2).sum(1)
+    wiener = (cross[:, :, None] * matrix).sum(1)
     return Fit(
-        parameters, best.cost, modes, band.step * std[:count], std[count:],
-        power.max(1), driven, share, wiener, best.csd, best.residual, best.whitener,
+        parameters, best.cost, modes, band.step * std[:count], std[count:], power.max(1), driven, share, wiener,
+        *best.fitted,
     )  # fmt: skip
 
 
