@@ -1,0 +1,1 @@
+"""`python -m experiments.benchmark`: the time and memory of every feature, beside the peers."""
