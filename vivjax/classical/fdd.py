@@ -26,6 +26,7 @@ from vivjax.modal.spectra import FIRST_BIN
 LEAST_REACH = 3  # Bins averaged either side, so that a second singular value exists.
 PROMINENCE = 2.5  # Of a peak, in standard deviations of the averaged spectrum.
 PAIR_GAP = 0.08
+IDENTICAL = 0.95  # The MAC from which only the spectrum can tell two modes apart.
 FAINT, COHERENT = (
     0.15,
     0.75,
@@ -52,6 +53,7 @@ def fdd(signals: Signals, settings: Settings) -> Result:
                 verdicts[index] = judge(signals, _sharpened(signals, verdict, others), others, settings, free=True)
     tallest_first = sorted(range(len(verdicts)), key=lambda index: -verdicts[index].bell.height)
     for i, j in combinations(tallest_first, 2):
+        verdicts[i], verdicts[j] = _rejoined(signals, verdicts[i], verdicts[j], verdicts, settings)
         verdicts[i], verdicts[j] = _merged(signals, verdicts[i], verdicts[j], verdicts)
     verdicts = unless_unsure(signals, unless_forced(signals, verdicts), settings)
     return Result(as_poles(signals, verdicts), as_poles(signals, []))
@@ -136,6 +138,20 @@ def _turned(signals: Signals, one: Verdict, other: Verdict) -> tuple[Verdict, Ve
     first, second = (len(bins) * np.log(1 / (each.bell.power(bins) + 1) @ power) for each in pair)
     shapes = _shapes(_unmixing(first, second, len(bins)), plane)
     return one.with_shape(shapes[0]), other.with_shape(shapes[1])
+
+
+def _rejoined(
+    signals: Signals, tall: Verdict, low: Verdict, verdicts: list[Verdict], settings: Settings
+) -> tuple[Verdict, Verdict]:
+    """Two bells of one shape can share out a ragged peak, and each then seems needed. Try one for the whole."""
+    one, other = tall.peak, low.peak
+    overlap = abs(one.frequency - other.frequency) < 4 * (one.half_width + other.half_width + 1)
+    if tall.reason or low.reason or not overlap or abs(np.vdot(one.shape, other.shape)) ** 2 < IDENTICAL:
+        return tall, low
+    rest = [each for each in verdicts if each is not tall and each is not low]
+    whole = judge(signals, one, rest, settings, free=True)
+    left = judge(signals, other._replace(shape=one.shape), [*rest, whole], settings, free=True)
+    return (whole, left._replace(reason=PART)) if left.reason and not whole.reason else (tall, low)
 
 
 def _merged(signals: Signals, tall: Verdict, low: Verdict, verdicts: list[Verdict]) -> tuple[Verdict, Verdict]:

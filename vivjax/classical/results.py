@@ -24,7 +24,6 @@ class Settings:
 
     block_rows: int | None = None
     max_order: int | None = None
-    order_step: int = 2
     frequency_tolerance: float = 0.01  # Two poles are alike within this part of the frequency,
     damping_tolerance: float = 0.5  # and this part of the damping,
     least_mac: float = 0.8  # and from this MAC.
@@ -34,11 +33,10 @@ class Settings:
     chance: float = 0.5  # About how many noise peaks may pass, in a window that has a sure mode.
 
     def __post_init__(self) -> None:
-        counts = {"block_rows": (3, MOST_BLOCK_ROWS), "max_order": (2, MOST_ORDER), "order_step": (1, 20)}
+        counts = {"block_rows": (3, MOST_BLOCK_ROWS), "max_order": (2, MOST_ORDER)}
         for name, (least, most) in counts.items():
             value = getattr(self, name)
-            automatic = value is None and name != "order_step"
-            if not (automatic or (isinstance(value, int | np.integer) and least <= value <= most)):
+            if not (value is None or (isinstance(value, int | np.integer) and least <= value <= most)):
                 raise InputError(f"{name} is {value!r}. Give a whole number from {least} to {most}.")
         for name, value in vars(self).items():
             if name not in counts and not (isinstance(value, Real) and 0 < value <= 1):

@@ -73,7 +73,6 @@ def _round(settings: Settings, result: Result) -> dict[str, Sequence[Any]]:
     counts: dict[str, Sequence[Any]] = {
         "block_rows": sorted({min(max(round(rows * each), 3), MOST_BLOCK_ROWS) for each in (0.5, 0.75, 1.5, 2)}),
         "max_order": sorted({min(round(order * each), MOST_ORDER) for each in (1.5, 2)}),
-        "order_step": [4 if settings.order_step == 2 else 2],
     }
     thresholds = scaled("frequency_tolerance", 0.5, 2) | scaled("damping_tolerance", 0.5) | scaled("least_mac", 1.15)
     return counts | thresholds | scaled("least_share", 0.5, 2) | scaled("chance", 0.1)

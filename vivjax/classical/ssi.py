@@ -73,7 +73,7 @@ def _run(signals: Signals, band_hz: tuple[float, float], method: str, settings: 
     space, rows, rank = _decomposed(projected, method, settings.block_rows)
     fs, directions = len(samples) / duration_s, projected.shape[1]
     top = min(settings.max_order or min(rank + EXTRA_ORDERS, TOP_ORDER), (rows - 1) * directions) // 2 * 2
-    orders = range(top, 1, -settings.order_step)[::-1]
+    orders = range(2, top + 1, 2)  # Poles come in pairs, so this passes over no model, and leaves no step to choose.
     # Shapes come from regressing every channel on the states, so they are not confined to the directions.
     output = np.hstack(list(subspace.correlations(samples, projected, rows + 1)[1:])) @ space.states[:, :top]
     poles = subspace.solve(space.observability, directions, output, orders, fs)

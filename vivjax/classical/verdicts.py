@@ -22,10 +22,8 @@ BUMP_GAIN = 0.25  # For each bin of half-width. A lower bump, such as a filter's
 LEAST_DAMPING = 0.0008
 REACH, MOST_CELLS = 20, 240  # A fit reads this many half-widths either side, in at most about this many cells.
 MOST_ORDERS, WIDTHS = 3, 3  # Rotor orders in one fit, and broadened copies of each.
-HUMP_DAMPING, SAME_SHAPE = (
-    0.035,
-    0.8,
-)  # The least damping that a rotor's turbulence mimics, and the MAC that betrays it.
+HUMP_DAMPING = 0.035  # The least that a rotor's turbulence mimics.
+SAME_SHAPE = 0.3  # A low MAC, as a hump mixes several modes, and quiet channels weigh as much as loud ones.
 
 
 class Peak(NamedTuple):
