@@ -10,6 +10,7 @@ from vivjax.jobs.modal_gnn import train_estimator
 from vivjax.jobs.riser.vae_studies import train_vae
 from vivjax.jobs.riser.vivformer_studies import train_vivformer
 from vivjax.jobs.tachometer import train_tachometer
+from vivjax.jobs.validation.run import validate
 from vivjax.training.config import load_config
 
 EXPERIMENTS = {
@@ -19,6 +20,7 @@ EXPERIMENTS = {
     "vae": train_vae,
     "vivformer": train_vivformer,
     "ablations": run_ablations,
+    "validation": validate,
 }
 
 

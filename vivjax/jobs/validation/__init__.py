@@ -1,0 +1,1 @@
+"""`python -m experiments.validation`: five independent directions, in one report."""
