@@ -2,7 +2,7 @@
 
     python -m experiments.ablations [--config=ablations:smoke] [--config.only=messages,comb]
 
-Networks train on a tenth as many examples as in `cape_scott`. docs/validation.md gives the cost and the results.
+Networks train on under a tenth of the examples that `cape_scott` does. docs/validation.md gives the cost and the results.
 """
 
 from ml_collections import ConfigDict
@@ -14,8 +14,8 @@ def get_config(variant: str = "full") -> ConfigDict:
     config = base_config("ablations", "ablations", variant, variants=("full", "smoke"))
     config.only = "all"  # Or topics and arms, with commas between. A later run in the same folder adds to the report.
     config.workers = 1  # Processes that share the work; 0 is one a core.
-    config.train.update(steps=400, batch_size=4)
-    config.data = ConfigDict({"windows": 500, "test_windows": 80, "seed": 100, "cleaner": "shipped"})
+    config.train.update(steps=300, batch_size=4)
+    config.data = ConfigDict({"windows": 400, "test_windows": 80, "seed": 100, "cleaner": "shipped"})
     config.data.update(window_s=600.0, length_spread=1.0)
     config.data.simulated = {"turbine": STAND_IN | {"rpm": (5.8, 14.5)}}
     config.data.hard = {  # Only scored.
