@@ -12,11 +12,13 @@ from ml_collections.config_dict import placeholder
 
 from vivjax.modal.cleaner import Architecture
 from vivjax.training.config import base_config
+from vivjax.training.revisions import REVISION
 
 
 def get_config(variant: str = "full") -> ConfigDict:
     config = base_config("harmonic_cleaner", "harmonic_cleaner", variant)
-    config.without = ("comb", "film")  # For comparison, train one more network without each of these.
+    config.revision = REVISION
+    config.without = ("comb",)  # For comparison, train one more network without each of these.
     config.data = ConfigDict({"windows": 1000, "test_windows": 100, "views": 2, "blurred_share": 0.35, "seed": 0})
     config.data.update(window_s=600.0, length_spread=1.7, simulated={})
     config.data.update(path=placeholder(str), blades=3, views_of_file=6)
@@ -31,7 +33,7 @@ def get_config(variant: str = "full") -> ConfigDict:
         "line_db": (0.0, 32.0),
         "hump_db": (-8.0, 18.0),
     }
-    config.model = ConfigDict(asdict(Architecture()))
+    config.model = ConfigDict(asdict(Architecture(film=variant == "baseline")))
     config.loss = ConfigDict({"caution": 4.0})
     config.train.update(steps=4000, learning_rate=8e-3, weight_decay=0.01, checkpoint_every=2000)
     if variant == "baseline":

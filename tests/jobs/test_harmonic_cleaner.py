@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -35,7 +36,7 @@ def test_the_smoke_variant_trains_on_files_too_and_writes_a_run(tmp_path):
     assert set(scores.seed.dropna()) == {0, 1}
     assert np.isfinite(pd.read_csv(folder / "metrics.csv").loss).all()
     assert (folder / "report.html").read_text().count("data:image/png") == 4
-    assert load_cleaner(folder).architecture == load_cleaner().architecture
+    assert load_cleaner(folder).architecture == replace(load_cleaner().architecture, film=False)
 
 
 def test_the_shipped_weights_beat_a_fixed_notch_on_held_out_pairs():

@@ -18,7 +18,7 @@ from vivjax.modal import twins
 from vivjax.modal.cleaner import Architecture, Cleaner, HarmonicCleaner, log_gains
 from vivjax.modal.twins import Example, Pair
 from vivjax.report.cleaner import cleaner_sections
-from vivjax.training import loop, runs
+from vivjax.training import loop, revisions, runs
 
 PARTS = {"comb": "no comb", "film": "no FiLM"}  # What a network can go without, and its name in the scores.
 SHOWN_PAIRS = 2
@@ -27,7 +27,9 @@ Held = dict[str, list[Pair]]  # By source.
 
 def train_cleaner(values: dict[str, Any], progress_bar: bool = True) -> Run:
     """Run a config's values. Called again after an interruption, it resumes."""
-    workdir, data, settings = values.pop("workdir"), values["data"], loop.TrainSettings(**values["train"])
+    workdir = values.pop("workdir")
+    values = revisions.as_started(workdir, values)
+    data, settings = values["data"], loop.TrainSettings(**values["train"])
     architecture = architecture_of(values["model"])
     _check(values)
     files = (
@@ -47,7 +49,7 @@ def train_cleaner(values: dict[str, Any], progress_bar: bool = True) -> Run:
     trained = fit(architecture, "checkpoints")
     save(folder, trained, {"kind": CLEANER, "architecture": asdict(architecture)})
     methods = {"cleaner": _cleaners(architecture, trained)}
-    for part in values["without"]:
+    for part in (each for each in values["without"] if getattr(architecture, each)):
         shape = replace(architecture, **dict[str, Any]({part: False}))
         methods[PARTS[part]] = _cleaners(shape, fit(shape, f"checkpoints_no_{part}"))
     best = methods["cleaner"][trained.seeds[trained.best]]

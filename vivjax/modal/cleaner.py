@@ -1,4 +1,4 @@
-"""The harmonic cleaner: a FiLM-conditioned CNN that turns rotor orders down and leaves resonances standing.
+"""The harmonic cleaner: a CNN that turns rotor orders down and leaves resonances standing.
 
 It gives a log power gain g <= 0 for each cell and channel. The cleaned CSD is D P D with D = diag(exp(g / 2)), so it
 stays positive semidefinite, keeps every phase and coherence, and has no more power than P in any channel.
@@ -31,7 +31,7 @@ class Architecture:
     channel_width: int = 8  # Of the layers that run once for each channel,
     width: int = 24  # and of those that run once, on what the channels pool.
     comb: bool = True
-    film: bool = True
+    film: bool = True  # As published and as shipped. It brings no gain, so the default config leaves it out.
     orders: tuple[int, ...] = ()  # The orders that the comb marks; none means all.
 
 
