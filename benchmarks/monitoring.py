@@ -208,10 +208,8 @@ def raw(shared: Path, seeds: range, cache: Path) -> None:
             modes, windows = (pd.concat(pair, ignore_index=True) for pair in zip(baseline, part, strict=True))
             for use in None, []:
                 result = vivjax.track(modes, conditions=windows, baseline_until=until, use=use)
-                said = " ".join(fact for fact in result.facts if fact.startswith(("Baseline", "ALARM")))
-                print(
-                    f"Seed {seed}, {name}, {'with' if use is None else 'without'} rpm: {len(result.overview)} tracks. {said}"
-                )
+                said = " ".join(fact for fact in result.facts if fact.startswith(("Baseline", "ALARM", "No alarm")))
+                print(f"Seed {seed}, {name}, {'with' if use is None else 'without'} rpm: {result.facts[0][:8]}. {said}")
 
 
 if __name__ == "__main__":

@@ -15,17 +15,21 @@ from vivjax.errors import InputError
 from vivjax.jobs import track_facts, track_tables
 from vivjax.jobs.track_conditions import Operating, gather
 from vivjax.jobs.track_modes import ModeTable, Tabular, levels, read_modes
-from vivjax.jobs.track_tables import Grid
+from vivjax.jobs.track_origin import origin_of
+from vivjax.jobs.track_tables import EVENT_COLUMNS, operating_states
 from vivjax.jobs.track_time import DAY_S, HOUR_S, YEAR_S, Moment, Timeline
 from vivjax.monitoring import alarms, nacelle, scatter
 from vivjax.monitoring.event import compare
+from vivjax.monitoring.heading import infer_yaw
 from vivjax.monitoring.normalise import normalise
+from vivjax.monitoring.poles import to_grid
 from vivjax.monitoring.tracking import Tracks, find_tracks
 from vivjax.records import Site, load_site
 from vivjax.records.table import listing
+from vivjax.report.track_history import History
 
 if TYPE_CHECKING:
-    from vivjax.jobs.identify import Identification
+    from vivjax.jobs.results import Identification
 
 OUTPUTS = ("tracks.csv", "residuals.csv", "alarms.csv", "damping.csv", "events.csv", "report.html")
 USUAL_WINDOW_S = 600.0
@@ -80,89 +84,30 @@ def track(
         raise InputError(f"--false-alarms is {false_alarms_per_year:g}. Give a number from 0.001 to 100 a year.")
     if window_s is not None and not 0 < window_s < np.inf:
         raise InputError(f"--window is {window_s:g}. Give the length of the windows in seconds.")
-    source, windows = _with_windows(modes)
-    inputs = [source, windows, conditions, site]
+    source, windows, noted_site, noted_window_s = origin_of(modes)
+    inputs: list[object] = [source, windows, conditions, site]
     if out is not None:
         files.check_folder(out, "track", OUTPUTS, inputs)
-    site = site if isinstance(site, Site) else Site() if site is None else load_site(site)
+    site = site if isinstance(site, Site) else noted_site if site is None else load_site(site)
     table = read_modes(source, site, variable)
-    timeline, count = table.timeline, len(table.timeline.place)
-    window_s = window_s or min(timeline.step_s(min(count, alarms.LEAST_WINDOWS)), USUAL_WINDOW_S)
+    timeline = table.timeline
+    window_s = window_s or noted_window_s or min(timeline.step_s(alarms.LEAST_WINDOWS), USUAL_WINDOW_S)
     events = _events(event, timeline, site, window_s)
     learn = _baseline(baseline_until, events, table, site)
     use = [use] if isinstance(use, str) else use
     operating = gather(
         table, conditions, windows, site, variable=conditions_variable, use=use, learn=learn, window_s=window_s
     )
-    with threadpool_limits(1):  # The matrices are small, and sums in a fixed order give the same tables anywhere.
-        found, notes = _follow(table, operating, site, learn)
-        grid = _grid(table, found)
-        arrays = operating.arrays(count)
-        fit = normalise(grid.log_hz, grid.relative_std, arrays, learn)
-        series = scatter.prepare(grid.log_hz, grid.relative_std, fit, learn)
-        if (events or (baseline_until is not None and learn < count)) and series.learn < alarms.LEAST_WINDOWS:
-            raise InputError(
-                f"{table.name}: only {series.learn} of the baseline's {learn} windows have a tracked mode and all "
-                f"conditions, and {alarms.LEAST_WINDOWS} are needed. End it later, or name fewer with --use."
-            )
-        step_s = timeline.step_s(learn)
-        watch = _watch(series, step_s, false_alarms_per_year) if baseline_until is not None and learn < count else None
-        shifts = [row for each in events for row in _compare(each, series, found.names, step_s)]
-
-    label = np.full(len(table.frame), -1)
-    label[table.rows] = found.label
-    raised = track_tables.alarm_table(timeline, found.names, watch.alarms if watch else [])
-    compared = pd.DataFrame(shifts, columns=track_tables.EVENT_COLUMNS)
-    facts = [
-        f"{len(found.names)} tracks in {count} windows, from {timeline.say(0)} to {timeline.say(-1)}; "
-        f"{np.sum(found.label < 0)} of {len(found.label)} poles are strays."
-    ]
-    if baseline_until is None:
-        facts.append("No alarms were sought: that needs --baseline-until.")
-    else:
-        facts += track_facts.verdict(timeline, raised, len(series.window) - series.learn, learn, false_alarms_per_year)
-    facts += track_facts.of_events(compared)
-    if learn < count:
-        facts += track_facts.unjudged(timeline, found.names, grid, fit, operating, learn)
-    used = listing(list(dict.fromkeys(each.name.split(" = ")[0] for each in operating.used)))
-    facts.append(
-        f"Conditions: {used}." if used else "No conditions: ordinary variation is learnt from the modes alone."
-    )
-    states = track_tables.operating_states(operating, count)
-    result = Tracking(
-        table.frame.assign(track=pd.array([*found.names, None], dtype="str").take(label)),
-        track_tables.residual_table(timeline, found.names, grid, fit, np.isfinite(arrays.values).all(axis=1), learn),
-        raised,
-        track_tables.damping_table(found.names, grid, states, learn if learn < count else None),
-        compared,
-        track_tables.overview(found.names, grid, fit, learn),
-        (*facts, *operating.notes, *table.notes, *notes),
-    )
+    rate = None if baseline_until is None else false_alarms_per_year
+    with threadpool_limits(1):  # The matrices are small, and sums in a fixed order give the same tables on any cores.
+        history, notes = _analyse(table, operating, site, learn, rate, events)
+        result = _tabulate(table, history, rate, events, [*operating.notes, *table.notes, *notes])
     if out is not None:
         from vivjax.report.track import track_report
-        from vivjax.report.track_figures import History
 
-        moments = [each.after for each in events]
-        history = History(timeline, found, table.poles, grid, fit, operating, series, watch, learn, moments)
         page = track_report(site.name, result, history, site.blades)
-        _write(files.claim_folder(out, "track", OUTPUTS, inputs), result, page)
+        _write(Path(out), inputs, result, page)
     return result
-
-
-def _with_windows(modes: "Tabular | Identification") -> tuple[Tabular, Tabular | None]:
-    """The table of modes, and the table of windows that `identify` made with it."""
-    if isinstance(modes, pd.DataFrame | np.ndarray):
-        return modes, None
-    if not isinstance(modes, str | os.PathLike):
-        if not hasattr(modes, "windows"):
-            raise InputError("modes is no table. Give a path, a DataFrame, an array or the result of `identify`.")
-        return modes.modes, modes.windows
-    path = Path(modes) / "modes.csv" if Path(modes).is_dir() else Path(modes)
-    windows = path.with_name("windows.csv")
-    if path.name != "modes.csv":
-        return path, None
-    files.read_manifest(path.parent)
-    return path, windows if windows.is_file() else None
 
 
 def _events(given: Moment | Sequence[Moment], timeline: Timeline, site: Site, window_s: float) -> list[_Event]:
@@ -201,35 +146,83 @@ def _follow(table: ModeTable, operating: Operating, site: Site, learn: int) -> t
     orders = np.array([1, site.blades, 2 * site.blades, 3 * site.blades]) * rpm[poles.window, None] / 60
     on_order = (np.abs(orders / np.exp(poles.log_hz[:, None]) - 1) < ON_ORDER).any(axis=1)
     places = levels(table.channels, site)
+    poles = poles._replace(on_order=on_order)
     frame = nacelle.choose_frame(poles, places, yaw_deg[poles.window], learn)
+    if not frame.axis.any() and not frame.note and (inferred := infer_yaw(poles, places, learn)) is not None:
+        note = "Shapes turn together, so a yaw was inferred from them. A logged one would be better."
+        frame = frame._replace(shape=nacelle.to_nacelle(poles.shape, places, inferred).shape, note=note)
     notes = [frame.note] if frame.note else []
     if "yaw" in operating.roles and table.channels and not places:
         notes.append("The yaw is known but the channels' headings are not. Give them with --site.")
-    return find_tracks(poles._replace(shape=frame.shape, on_order=on_order), frame.axis, learn), notes
+    return find_tracks(poles._replace(shape=frame.shape), frame.axis, learn), notes
 
 
-def _grid(table: ModeTable, found: Tracks) -> Grid:
-    poles = table.poles.take(found.label >= 0)
-    grid = np.full((3, len(table.timeline.place), len(found.names)), np.nan)
-    grid[:, poles.window, found.label[found.label >= 0]] = poles.log_hz, poles.relative_std, poles.log_damping
-    return Grid(*grid)
+def _analyse(
+    table: ModeTable, operating: Operating, site: Site, learn: int, rate: float | None, events: list[_Event]
+) -> tuple[History, list[str]]:
+    """`rate` is of false alarms a year, or None if no alarms are sought."""
+    count, step_s, watch = len(table.timeline.place), table.timeline.step_s(learn), None
+    found, notes = _follow(table, operating, site, learn)
+    grid = to_grid(table.poles, found.label, count, len(found.names))
+    fit = normalise(grid.log_hz, grid.relative_std, operating.arrays(count), learn)
+    series = scatter.prepare(grid.log_hz, grid.relative_std, fit, learn)
+    if learn < count and series.learn < alarms.LEAST_WINDOWS:
+        raise InputError(
+            f"{table.name}: only {series.learn} of the {learn} windows to learn from have a tracked mode in recurring "
+            f"conditions, and {alarms.LEAST_WINDOWS} are needed. Give more of them, or fewer conditions with --use."
+        )
+    if rate is not None and learn < count:
+        patience = np.clip(min(PATIENCE_S / step_s, series.learn / 48), *PATIENCE_WINDOWS)
+        watch = alarms.watch(series, alarms.calibrate(series, rate * step_s / YEAR_S), patience)
+    moments = [each.after for each in events]
+    return History(table.timeline, found, table.poles, grid, fit, operating, series, watch, learn, moments), notes
 
 
-def _watch(series: scatter.Series, step_s: float, false_alarms_per_year: float) -> alarms.Watch:
-    tests = alarms.calibrate(series, false_alarms_per_year * step_s / YEAR_S)
-    return alarms.watch(series, tests, np.clip(min(PATIENCE_S / step_s, series.learn / 48), *PATIENCE_WINDOWS))
+def _tabulate(
+    table: ModeTable, history: History, rate: float | None, events: list[_Event], notes: list[str]
+) -> Tracking:
+    timeline, found, _, grid, fit, operating, series, watch, learn, _ = history
+    count, label, smallest = len(timeline.place), np.full(len(table.frame), -1), np.full(len(found.names), np.nan)
+    label[table.rows], smallest[series.track] = found.label, watch.smallest[:-1] if watch else np.nan
+    raised = track_tables.alarm_table(timeline, found.names, watch.alarms if watch else [])
+    compared = pd.DataFrame([row for each in events for row in _compare(each, history)], columns=EVENT_COLUMNS)
+    facts = [
+        f"{len(found.names)} tracks in {count} windows, from {timeline.say(0)} to {timeline.say(-1)}; "
+        f"{np.sum(found.label < 0)} of {len(found.label)} poles are strays."
+    ]
+    if rate is None:
+        facts.append("No alarms were sought: that needs --baseline-until.")
+    else:
+        facts += track_facts.verdict(timeline, raised, watch, learn, rate)
+    facts += track_facts.of_events(compared)
+    if learn < count:
+        facts += track_facts.unjudged(found.names, grid, fit, operating, learn)
+    facts.append(f"Conditions: {listing(operating.names) or 'none, so variation is learnt from the modes alone'}.")
+    complete, states = np.isfinite(operating.arrays(count).values).all(axis=1), operating_states(operating, count)
+    return Tracking(
+        table.frame.assign(track=pd.array([*found.names, None], dtype="str").take(label)),
+        track_tables.residual_table(timeline, found.names, grid, fit, complete, learn),
+        raised,
+        track_tables.damping_table(found.names, grid, states, learn if learn < count else None),
+        compared,
+        track_tables.overview(found.names, grid, fit, learn, smallest),
+        (*facts, *notes),
+    )
 
 
-def _compare(event: _Event, series: scatter.Series, names: list[str], step_s: float) -> list[tuple]:
+def _compare(event: _Event, history: History) -> list[tuple]:
+    series, span = history.series, max(round(EVENT_S / history.timeline.step_s(history.learn)), LEAST_EVENT_WINDOWS)
     before, after = np.searchsorted(series.window, [event.before, event.after])
-    shifts = compare(series, int(before), int(after), max(round(EVENT_S / step_s), LEAST_EVENT_WINDOWS))
-    return track_tables.event_rows(event.label, [names[track] for track in series.track], shifts)
+    names = [history.tracks.names[track] for track in series.track]
+    return track_tables.event_rows(event.label, names, compare(series, int(before), int(after), span))
 
 
-def _write(out: Path, result: Tracking, page: str) -> None:
-    files.write_unrounded(out / "tracks.csv", result.tracks)
-    files.write_unrounded(out / "residuals.csv", result.residuals)
-    files.write_unrounded(out / "alarms.csv", result.alarms.round({"change_pct": 5, "change_std_pct": 5}))
-    files.write_table(out / "damping.csv", result.damping)
-    files.write_table(out / "events.csv", result.events)
-    files.write_atomically(out / "report.html", page.encode())
+def _write(out: Path, inputs: list[object], result: Tracking, page: str) -> None:
+    with files.locked(out, "track"):
+        files.claim_folder(out, "track", OUTPUTS, inputs)
+        files.write_unrounded(out / "alarms.csv", result.alarms.round({"change_pct": 5, "change_std_pct": 5}))
+        files.write_unrounded(out / "tracks.csv", result.tracks)
+        files.write_unrounded(out / "residuals.csv", result.residuals)
+        files.write_table(out / "damping.csv", result.damping)
+        files.write_table(out / "events.csv", result.events)
+        files.write_atomically(out / "report.html", page.encode())

@@ -32,6 +32,10 @@ class Condition(NamedTuple):
     values: np.ndarray  # [window]. A state's are 1 where it holds and 0 where not.
 
     @property
+    def column(self) -> str:
+        return self.name.split(" = ")[0] if self.role == "state" else self.name
+
+    @property
     def is_bearing(self) -> bool:
         return self.role in ("yaw", "bearing")
 
@@ -40,6 +44,10 @@ class Operating(NamedTuple):
     used: list[Condition]  # To explain the frequencies.
     roles: dict[str, Condition]  # The rotor speed, the yaw and the wind, used or not.
     notes: list[str]
+
+    @property
+    def names(self) -> list[str]:
+        return _names(self.used)
 
     def arrays(self, windows: int) -> Conditions:
         values = np.array([each.values for each in self.used]).reshape(len(self.used), windows).T
@@ -78,7 +86,7 @@ def gather(
 
 
 def _names(conditions: list[Condition]) -> list[str]:
-    return list(dict.fromkeys(each.name.split(" = ")[0] for each in conditions))
+    return list(dict.fromkeys(each.column for each in conditions))
 
 
 def _chosen(found: list[Condition], use: Sequence[str]) -> list[Condition]:
@@ -88,7 +96,7 @@ def _chosen(found: list[Condition], use: Sequence[str]) -> list[Condition]:
     for name in use:
         if not any(plain(name) in spellings(each) for each in _names(found)):
             raise InputError(f"--use names {name!r}, which is no condition. There are: {listing(_names(found))}.")
-    return [each for each in found if spellings(each.name.split(" = ")[0]) & set(map(plain, use))]
+    return [each for each in found if spellings(each.column) & set(map(plain, use))]
 
 
 def _usable(found: list[Condition], learn: int) -> tuple[list[Condition], list[str]]:
@@ -144,14 +152,15 @@ def _states(label: str, cells: pd.Series, learn: int) -> list[Condition]:
 
 def _from_windows(source: Tabular, modes: ModeTable, site: Site, learn: int) -> list[Condition]:
     """The rotor speed and the yaw that `identify` noted. A rotor that it sought and did not find is at rest."""
-    frame, table = read_tabular(source)
+    frame = read_tabular(source)[0]
+    frame = frame[frame.status == "ok"] if "status" in frame else frame  # A refused file's row has no time.
     with naming(source_name(source)):
-        frame = _by_key(frame, read_clock(table, site), modes)
+        frame = _by_key(frame, read_clock(from_frame(frame), site), modes)
     frame = frame.rename(columns=str.lower).filter(["rpm", "yaw_deg", "rpm_from"])
     if {"rpm", "rpm_from"} <= set(frame) and frame.rpm.notna().any():
         unseen = (frame.rpm_from == _NO_ROTOR).to_numpy(bool, na_value=False)
         frame = frame.assign(rpm=frame.rpm.mask(unseen, 0.0))
-    return _conditions(frame.drop(columns="rpm_from", errors="ignore"), replace(site, gear_ratio=1.0), learn)
+    return _conditions(frame.drop(columns="rpm_from", errors="ignore"), Site(), learn)
 
 
 def _by_key(frame: pd.DataFrame, clock: Stamped | None, modes: ModeTable) -> pd.DataFrame:

@@ -6,22 +6,25 @@ import numpy as np
 import pandas as pd
 
 from vivjax.jobs.track_conditions import Operating
-from vivjax.jobs.track_tables import MISSING, OUTSIDE, Grid
+from vivjax.jobs.track_tables import MISSING, OUTSIDE
 from vivjax.jobs.track_time import Timeline
+from vivjax.monitoring.alarms import Watch
 from vivjax.monitoring.normalise import Normalised, familiar
+from vivjax.monitoring.poles import Grid
 from vivjax.records.table import listing
 
-SHOWN_ALARMS = 5
+SHOWN_ALARMS, LOST_WINDOWS = 5, 48
 
 
-def verdict(timeline: Timeline, alarms: pd.DataFrame, judged: int, learn: int, rate: float) -> Iterator[str]:
-    """`judged` windows followed the `learn` of the baseline."""
-    later = len(timeline.place) - learn
+def verdict(timeline: Timeline, alarms: pd.DataFrame, watch: Watch | None, learn: int, rate: float) -> Iterator[str]:
+    later, judged = len(timeline.place) - learn, int(np.isfinite(watch.evidence).sum()) if watch else 0
     yield f"Baseline: {learn} windows, up to {timeline.say(learn - 1)}. Judged {judged} of the {later} since."
-    if not judged:
+    if not (watch and judged):
         yield "NOTHING WAS WATCHED, so the lack of alarms says nothing."
         return
     groups = list(alarms.groupby("raised_at", sort=False))
+    if not groups:
+        yield "No alarm."
     for when, rows in groups[:SHOWN_ALARMS]:
         sizes = [f"{row.change_pct:+.2f} ± {1.96 * row.change_std_pct:.2f}%" for row in rows.itertuples()]
         each = ", ".join(f"{name} {size}" for name, size in zip(rows.track, sizes, strict=True))
@@ -30,13 +33,14 @@ def verdict(timeline: Timeline, alarms: pd.DataFrame, judged: int, learn: int, r
         yield f"ALARM at {place}: {f'{listing(list(rows.track))} all {sizes[0]}' if alike else each}."
     if len(groups) > SHOWN_ALARMS:
         yield f"alarms.csv lists {len(groups) - SHOWN_ALARMS} later alarms."
+    if watch.pending:
+        yield "PENDING: the last windows are over a limit, but not yet for long enough to raise an alarm."
+    yield f"A lasting fall of all tracks by {100 * watch.smallest[-1]:.2g}% would raise an alarm."
     year = "in 8766 windows" if timeline.kind == "row" else "a year"
-    yield f"{'' if groups else 'No alarm. '}The limits allow {rate:g} false alarms {year}."
+    yield f"The limits allow {rate:g} false alarms {year}."
 
 
-def unjudged(
-    timeline: Timeline, names: Sequence[str], grid: Grid, fit: Normalised, operating: Operating, learn: int
-) -> Iterator[str]:
+def unjudged(names: Sequence[str], grid: Grid, fit: Normalised, operating: Operating, learn: int) -> Iterator[str]:
     """Where a change could hide."""
     seen, judged = np.isfinite(grid.log_hz), np.isfinite(fit.expected)
     lost = ((seen & judged.any(axis=0)).any(axis=1) & ~judged.any(axis=1))[learn:]
@@ -56,8 +60,9 @@ def unjudged(
     for name, own in zip(names, seen.T, strict=True):
         found = np.flatnonzero(own)
         usual = np.diff(found[found < learn])
-        if len(usual) > 10 and len(own) - found[-1] > max(3 * usual.max(), 24):
-            yield f"LOST: {name} was last found at {timeline.say(found[-1])}. Check its sensors and the structure."
+        span = max(5 * usual.max(initial=0), LOST_WINDOWS)
+        if len(usual) > 10 and span <= len(own) - learn and own[-span:].mean() < 0.1 * own[:learn].mean():
+            yield f"LOST: {name} is in {own[-span:].sum()} of the last {span} windows. Find out why."
 
 
 def of_events(events: pd.DataFrame) -> Iterator[str]:

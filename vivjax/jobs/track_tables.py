@@ -1,7 +1,6 @@
 """The tables that `track` writes, from the arrays that `vivjax.monitoring` returns."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ from vivjax.monitoring import damping
 from vivjax.monitoring.alarms import Alarm
 from vivjax.monitoring.event import Shifts
 from vivjax.monitoring.normalise import Normalised
+from vivjax.monitoring.poles import Grid, percent
 
 ALARM_COLUMNS = ["raised_at", "track", "change_pct", "change_std_pct", "began_at", "all_tracks_alike"]
 EVENT_COLUMNS = ["event", "track", "change_pct", "low_pct", "high_pct", "smallest_pct", "before", "after", "verdict"]
@@ -19,18 +19,6 @@ DAMPING_COLUMNS = ["track", "period", "state", *damping.Pooled._fields]
 BASELINE, WATCHED, OUTSIDE = "baseline", "watched", "outside the baseline's conditions"
 MISSING, TOO_FEW = "conditions missing", "too few in the baseline"
 ALL_TRACKS, PARKED_RPM = "all tracks", 1.0
-
-
-class Grid(NamedTuple):
-    """[window, track], with NaN where a track has no pole."""
-
-    log_hz: np.ndarray
-    relative_std: np.ndarray
-    log_damping: np.ndarray
-
-
-def percent(log_ratio: np.ndarray | float) -> np.ndarray:
-    return 100 * np.expm1(log_ratio)
 
 
 def residual_table(
@@ -104,8 +92,8 @@ def damping_table(names: Sequence[str], grid: Grid, states: pd.Categorical, lear
     return pd.DataFrame(rows, columns=DAMPING_COLUMNS)
 
 
-def overview(names: Sequence[str], grid: Grid, fit: Normalised, learn: int) -> pd.DataFrame:
-    """A row for each track, for people to read."""
+def overview(names: Sequence[str], grid: Grid, fit: Normalised, learn: int, smallest: np.ndarray) -> pd.DataFrame:
+    """A row for each track, for people to read. `smallest` is the least fall of each that would raise an alarm."""
     log_hz, log_damping, residual = (pd.DataFrame(each) for each in (grid.log_hz, grid.log_damping, fit.residual))
     return pd.DataFrame({
         "track": names,
@@ -114,4 +102,5 @@ def overview(names: Sequence[str], grid: Grid, fit: Normalised, learn: int) -> p
         "found in (%)": 100 * log_hz.notna().mean(),
         "scatter (%)": 100 * log_hz[:learn].std(),
         "unexplained (%)": 100 * residual[:learn].std(),
+        "alarms from (%)": 100 * smallest,
     }).dropna(axis=1, how="all")  # fmt: skip

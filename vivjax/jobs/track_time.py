@@ -35,12 +35,16 @@ class Timeline(NamedTuple):
     place: np.ndarray  # [window]: seconds, or else the number of the window's last row, counted from 1.
     of_row: np.ndarray  # [row]: its window, or -1.
 
+    @property
+    def dates(self) -> np.ndarray:
+        return np.round(self.place * 1e6).astype(np.int64).astype("M8[us]")
+
     def labels(self, windows: np.ndarray) -> pd.Index:
         """Windows as the tables name them."""
         place = self.place[windows]
         if self.kind != "date":
             return pd.Index(place.astype(int) if self.kind == "row" else place)
-        dates = as_dates(place)
+        dates = self.dates[windows]
         unit: Literal["s", "us"] = "s" if (dates == dates.astype("M8[s]")).all() else "us"
         return pd.Index(np.datetime_as_string(dates, unit, timezone="UTC"), dtype="str")
 
@@ -50,7 +54,8 @@ class Timeline(NamedTuple):
 
     def step_s(self, count: int) -> float:
         """The usual time between the first `count` windows. Those with no clock are taken to be hourly."""
-        return HOUR_S if self.kind == "row" or count < 2 else float(np.median(np.diff(self.place[:count])))
+        steps = np.diff(self.place[:count])
+        return HOUR_S if self.kind == "row" or not len(steps) else float(np.median(steps))
 
     def cut(self, moment: Moment, site: Site, option: str) -> tuple[int, float | None]:
         """How many windows begin before a time, or up to and with a row; and the time, if it is one."""
@@ -74,10 +79,6 @@ class Timeline(NamedTuple):
         if kind != "date" or np.isnan(seconds):
             raise InputError(f"{option} is {text!r}. Write a time as 2026-07-30 or 2026-07-30T12:00, or a row number.")
         return int(np.searchsorted(self.place, seconds)), seconds
-
-
-def as_dates(seconds: np.ndarray) -> np.ndarray:
-    return np.round(seconds * 1e6).astype(np.int64).astype("M8[us]")
 
 
 def plain(label: str) -> str:

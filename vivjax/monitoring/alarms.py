@@ -14,9 +14,17 @@ from jaxtyping import Float
 from scipy.special import stdtrit
 
 from vivjax.monitoring.normalise import FOLDS
-from vivjax.monitoring.scatter import UNKNOWN, Means, Series, covariance, independent_count, slow_covariance
+from vivjax.monitoring.scatter import (
+    MEDIAN_POLES,
+    UNKNOWN,
+    Means,
+    Series,
+    covariance,
+    independent_count,
+    slow_covariance,
+)
 
-LEAST_WINDOWS, SPANS = 48, tuple(2**power for power in range(2, 12))
+LEAST_WINDOWS, SPANS = 30, tuple(2**power for power in range(2, 12))
 SPANS_IN_BASELINE = 6  # A span is tested only if the baseline holds this many.
 NAMED_SQUARE = 9.0  # A track is named if its own shift is 3 standard deviations.
 # Tracks may keep step less well in another season. Held-out stretches choose the share of their own to allow them.
@@ -158,8 +166,9 @@ def _scores(means: Means, test: Test, reference: _Reference) -> np.ndarray:
 
 def _onset(series: Series, test: Test, pattern: int, reference: _Reference, stop: int) -> int:
     """The start from which the shift is plainest."""
-    start = np.arange(max(reference.start, stop - 3 * test.span), stop - SPANS[0] + 1)
-    means = series.means(start, np.full(len(start), stop))
+    first = max(reference.start, stop - 3 * test.span - MEDIAN_POLES)
+    start = np.arange(first, stop - SPANS[0] + 1)
+    means = series.in_hindsight(first, stop).means(start - first, np.full(len(start), stop - first))
     means = means._replace(gain=np.full(len(start), means.gain[-1]))
     return int(start[np.abs(_scores(means, test, reference)[:, pattern]).argmax()])
 

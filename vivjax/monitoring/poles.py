@@ -22,6 +22,24 @@ class Poles(NamedTuple):
         return Poles(*(field[rows] for field in self))
 
 
+class Grid(NamedTuple):
+    """Poles by track, with NaN where a track has none."""
+
+    log_hz: Float[np.ndarray, "window track"]
+    relative_std: Float[np.ndarray, "window track"]
+    log_damping: Float[np.ndarray, "window track"]
+
+
+def to_grid(poles: Poles, label: Int[np.ndarray, " pole"], windows: int, tracks: int) -> Grid:
+    poles, grid = poles.take(label >= 0), np.full((3, windows, tracks), np.nan)
+    grid[:, poles.window, label[label >= 0]] = poles.log_hz, poles.relative_std, poles.log_damping
+    return Grid(*grid)
+
+
+def percent(log_ratio: np.ndarray | float) -> np.ndarray:
+    return 100 * np.expm1(log_ratio)
+
+
 def unit_rows(shape: Complex[np.ndarray, "pole channel"]) -> Complex[np.ndarray, "pole channel"]:
     """Shapes of unit length, with zero for a missing entry."""
     filled = np.where(np.isnan(shape), 0, shape)

@@ -46,6 +46,15 @@ class Series(NamedTuple):
         variance = np.where(count >= LEAST_POLES, (1 + doubt) / weight, UNKNOWN)
         return Means(moment / weight, variance, gain[:, 0] / np.maximum(stop - start, 1))
 
+    def in_hindsight(self, start: int, stop: int) -> "Series":
+        """One stretch, with outliers judged by the windows on both sides, so that a step stays where it was."""
+        weight, residual = self.weight[start:stop], self.residual[start:stop]
+        seen = pd.DataFrame(np.where(weight > 0, residual, np.nan))
+        centre = seen.rolling(MEDIAN_POLES, center=True, min_periods=1).median().fillna(0).to_numpy()
+        limit, totals = CLIP * np.where(weight > 0, weight, 1) ** -0.5, self.totals[:, start : stop + 1].copy()
+        totals[1, 0], totals[1, 1:] = 0, (weight * np.clip(residual, centre - limit, centre + limit)).cumsum(axis=0)
+        return Series(self.window[start:stop], self.track, 0, residual, weight, totals)
+
     def settled(self, start: int, stop: int) -> Means:
         """The mean of one span, with outliers judged by that span alone, so that the step into it is not clipped."""
         means = self.means(np.array([start]), np.array([stop]))

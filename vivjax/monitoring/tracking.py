@@ -12,10 +12,9 @@ from jaxtyping import Float, Int
 from vivjax.monitoring import association, nacelle
 from vivjax.monitoring.association import Links, Template
 from vivjax.monitoring.discovery import LEAST_POLES, LEAST_WIDTH, Family, discover
-from vivjax.monitoring.poles import Poles, paired_mac, robust_std, trailing, unit_rows
+from vivjax.monitoring.poles import Poles, robust_std, trailing, unit_rows
 
-RECENT_POLES, RECENT_SHAPES = 9, 3
-TURN_WEIGHT = 6.0  # The log odds for a shape that is the same as the last ones, over one at right angles to them.
+RECENT_POLES = 9
 PASSES = 2
 MOST_CHANNELS = 48  # The strongest tell modes apart as well as hundreds do.
 NAMING_WINDOWS = tuple(2**power for power in range(3, 11))
@@ -58,7 +57,7 @@ def follow(poles: Poles, family: Family, learn: int) -> Int[np.ndarray, " pole"]
         return np.full(count, -1)
     links = association.link(poles, family.templates, family.strays)
     links = links._replace(slot=poles.window[links.pole] * len(family.mode) + family.mode[links.template])
-    usual, unit = association.frequency_density(poles, family.templates, links), unit_rows(poles.shape)
+    usual = association.frequency_density(poles, family.templates, links)
     label = association.decide(links, links.prior_odds * usual, count)
     mode = np.r_[family.mode, -1]
     for _ in range(PASSES):
@@ -68,8 +67,6 @@ def follow(poles: Poles, family: Family, learn: int) -> Int[np.ndarray, " pole"]
             own = np.flatnonzero(mode[label] == mode[index])
             recent = _recent_density(poles, links.take(rows), template, own, label < 0, learn)
             odds[rows] *= (usual[rows] + recent) / 2
-            live = rows[odds[rows] > 0.01]
-            odds[live] *= np.exp(TURN_WEIGHT * _turn(poles.window, unit, links.pole[live], own, template))
         label = association.decide(links, odds, count)
     return mode[label]
 
@@ -91,16 +88,6 @@ def _recent_density(
     deviation = poles.log_hz[links.pole] - centre[np.searchsorted(poles.window[seen], poles.window[links.pole])]
     width = robust_std(deviation[np.isin(links.pole, own) & (poles.window[links.pole] < learn)])
     return association.student(deviation, np.fmax(width, LEAST_WIDTH) * links.stretch)
-
-
-def _turn(window: np.ndarray, unit: np.ndarray, rows: np.ndarray, own: np.ndarray, template: Template) -> np.ndarray:
-    """How much more each shape is like the mode's last ones than like its usual ones: it follows an unknown yaw."""
-    shape, before = unit[rows], np.searchsorted(window[own], window[rows])
-    if len(own) < RECENT_SHAPES:
-        return np.zeros(len(rows))
-    recent = [paired_mac(shape, unit[own[np.maximum(before - back - 1, 0)]]) for back in range(RECENT_SHAPES)]
-    usual = np.einsum("pc,pc->p", shape.conj(), shape @ template.scatter.T).real
-    return (before >= RECENT_SHAPES) * (np.mean(recent, axis=0) - usual)
 
 
 def _names(poles: Poles, label: np.ndarray, axis: np.ndarray, learn: int) -> list[str]:

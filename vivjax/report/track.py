@@ -5,16 +5,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from vivjax.jobs.track_conditions import Condition
-from vivjax.jobs.track_tables import ALL_TRACKS
 from vivjax.report import track_figures as figures
 from vivjax.report.page import Section, render
-from vivjax.report.track_figures import MOST_CONDITIONS, MOST_TRACKS, History
+from vivjax.report.track_history import MOST_TRACKS, History
 
 if TYPE_CHECKING:
     from vivjax.jobs.track import Tracking
+    from vivjax.jobs.track_conditions import Condition
 
-_OVERVIEW = "Scatter is that of a track's frequency in the baseline; unexplained is what the conditions leave of it."
+MOST_CONDITIONS = 5
+_OVERVIEW = (
+    "Scatter is that of a track's frequency in the baseline, and unexplained is what the conditions leave of it. "
+    "Alarms from is the smallest lasting fall of that track alone that would raise an alarm, given time."
+)
 _CAUTION = "A change of frequency is not a diagnosis of damage."
 _RESIDUALS = (
     "Each frequency against the one expected in its conditions, with a running median. The baseline is shaded, alarms "
@@ -32,7 +35,7 @@ def track_report(name: str, result: "Tracking", history: History, blades: int) -
     grid, rpm = history.grid, history.operating.roles.get("rpm")
     more = [f"Panels show the {MOST_TRACKS} commonest tracks."] * (len(history.tracks.names) > MOST_TRACKS)
     facts = [fact for fact in result.facts if not fact.startswith(("Event at", " "))]
-    sections = [Section("", facts), Section("Tracks", [_OVERVIEW, *more], [], _overview(result, history))]
+    sections = [Section("", facts), Section("Tracks", [_OVERVIEW, *more], [], result.overview)]
     if len(result.alarms):
         sections.append(Section("Alarms", [f"Changes are since the baseline. {_CAUTION}"], [], result.alarms))
     if len(result.events):
@@ -45,7 +48,9 @@ def track_report(name: str, result: "Tracking", history: History, blades: int) -
     sections.append(Section("Frequency", [], drawn))
     if rpm is not None and np.nanquantile(rpm.values, 0.999) > 0:
         text = ["Dashed lines are the rotor's orders. A track that lies along one is a load, not a mode."]
-        sections.append(Section("Campbell diagram", text, [figures.poles_figure(history, rpm.values, blades)]))
+        drawn = [figures.poles_figure(history, rpm.values, blades)]
+        drawn += [figures.close_modes_figure(history, rpm.values, blades)] if tracked else []
+        sections.append(Section("Campbell diagram", text, drawn))
     if tracked and (conditions := _telling(history)):
         sections.append(Section("Conditions", [_CONDITIONS], [figures.conditions_figure(history, conditions)]))
     if np.isfinite(grid.log_damping).any():
@@ -56,21 +61,12 @@ def track_report(name: str, result: "Tracking", history: History, blades: int) -
     return render(f"Tracks of {name}" if name else "Tracks", sections)
 
 
-def _overview(result: "Tracking", history: History) -> pd.DataFrame:
-    if history.watch is None:
-        return result.overview
-    names = [*(history.tracks.names[track] for track in history.series.track), ALL_TRACKS]
-    smallest = pd.DataFrame({"track": names, "alarms from (%)": 100 * history.watch.smallest})
-    table = pd.concat([result.overview, smallest.iloc[-1:, :1]], ignore_index=True)
-    return table.merge(smallest.drop_duplicates("track"), how="left", on="track")
-
-
-def _telling(history: History) -> list[Condition]:
+def _telling(history: History) -> list["Condition"]:
     """The conditions that vary, or as many as fit of those that the frequencies follow most."""
     varying = [each for each in history.operating.used if np.nanmax(each.values) > np.nanmin(each.values)]
     log_hz = pd.DataFrame(history.grid.log_hz)
 
-    def following(condition: Condition) -> float:
+    def following(condition: "Condition") -> float:
         means = log_hz.groupby(pd.cut(condition.values, 10), observed=True).transform("mean")
         return -(means.var() / log_hz.var()).sum()
 
@@ -80,7 +76,7 @@ def _telling(history: History) -> list[Condition]:
 def _damping(pooled: pd.DataFrame) -> pd.DataFrame:
     """A row for each track and period, and a column for each state."""
     cells = [
-        f"{100 * row.damping_ratio:.2f} ± {50 * (row.damping_high - row.damping_low):.2f}%"
+        f"{100 * row.damping_ratio:.3f} ± {50 * (row.damping_high - row.damping_low):.3f}%"
         for row in pooled.itertuples()
     ]
     table = pooled.assign(cell=cells).groupby(["track", "period", "state"], sort=False).cell.first().unstack(sort=False)

@@ -1,7 +1,7 @@
 """The figures of `track`. They are images, so a year of windows weighs no more than a week."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,42 +11,21 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from vivjax.jobs.track_conditions import Condition, Operating
-from vivjax.jobs.track_tables import Grid, percent
-from vivjax.jobs.track_time import Timeline, as_dates
-from vivjax.monitoring.alarms import Watch
-from vivjax.monitoring.normalise import Normalised
-from vivjax.monitoring.poles import Poles
-from vivjax.monitoring.scatter import Series
-from vivjax.monitoring.tracking import Tracks
+from vivjax.monitoring.poles import percent
+from vivjax.report.track_history import MOST_TRACKS, History
+
+if TYPE_CHECKING:
+    from vivjax.jobs.track_conditions import Condition
 
 COLOURS = [colormaps["tab10"](index) for index in (0, 1, 2, 4, 5, 6, 8, 9)]  # Red and grey have other meanings.
 STRAY, INK, ALARM, BASELINE = "#b4bac4", "#1c2330", "#d00000", "#eef1f6"
-MOST_TRACKS, MOST_CONDITIONS, MOST_DOTS = 12, 5, 20_000
+MOST_DOTS = 20_000
 WIDTH_IN, LEFT_IN, RIGHT_IN, BELOW_IN = 10.8, 0.85, 0.15, 0.5
 
 
-class History(NamedTuple):
-    timeline: Timeline
-    tracks: Tracks
-    poles: Poles
-    grid: Grid
-    fit: Normalised
-    operating: Operating
-    series: Series
-    watch: Watch | None
-    learn: int
-    events: Sequence[int]  # The first window after each.
-
-    @property
-    def time(self) -> np.ndarray:
-        return date2num(as_dates(self.timeline.place)) if self.timeline.kind == "date" else self.timeline.place
-
-    def shown(self, values: np.ndarray) -> list[int]:
-        """The commonest tracks that have any of these values, from the highest frequency down."""
-        counts = np.isfinite(values).sum(axis=0)
-        common = np.argsort(-counts, kind="stable")[:MOST_TRACKS]
-        return sorted(common[counts[common] > 0], reverse=True)
+def _time(history: History) -> np.ndarray:
+    timeline = history.timeline
+    return date2num(timeline.dates) if timeline.kind == "date" else timeline.place
 
 
 def _panels(
@@ -100,7 +79,7 @@ def _line(axes: Axes, time: np.ndarray, values: np.ndarray) -> None:
 
 
 def _over_time(panels: Sequence[Axes], history: History) -> None:
-    time = history.time
+    time = _time(history)
     margin = 0.005 * np.ptp(time) or 1.0
     for axes in panels:
         axes.set_xlim(time.min() - margin, time.max() + margin)
@@ -122,14 +101,14 @@ def poles_figure(history: History, rpm: np.ndarray | None = None, blades: int = 
     figure, ((axes,),) = _panels(
         label, 1, 4.2, gap_in=0.2 + 0.2 * (min(len(history.tracks.names), MOST_TRACKS) // 5 + 1)
     )
-    along, strays = history.time if rpm is None else rpm, history.poles.take(history.tracks.label < 0)
+    along, strays = _time(history) if rpm is None else rpm, history.poles.take(history.tracks.label < 0)
     _dots(axes, along[strays.window], np.exp(strays.log_hz), STRAY, "stray" if len(strays.window) else None)
     shown = history.shown(history.grid.log_hz)
     for track, name in enumerate(history.tracks.names):
         _dots(axes, along, np.exp(history.grid.log_hz[:, track]), _colour(track), name[:30] if track in shown else None)
     low, high = np.exp(np.quantile(history.poles.log_hz, [0.001, 0.999]) + np.array([-0.1, 0.1]))
     axes.set(yscale="log", ylim=(low, high), ylabel="Frequency (Hz)")
-    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high > 10 * low else "all"))
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high > 10 * low else MaxNLocator(6))
     axes.yaxis.set_major_formatter(FormatStrFormatter("%g"))
     axes.yaxis.set_minor_formatter(NullFormatter())
     lines = [line for line in axes.lines if not line.get_label().startswith("_child")]
@@ -142,23 +121,45 @@ def poles_figure(history: History, rpm: np.ndarray | None = None, blades: int = 
     if rpm is None:
         _over_time([axes], history)
     else:
-        _orders(axes, 1.08 * np.nanquantile(rpm, 0.999), blades, low, high)
+        _orders(axes, rpm, blades)
     return figure
 
 
-def _orders(axes: Axes, top_rpm: float, blades: int, low_hz: float, high_hz: float) -> None:
-    speeds = np.linspace(0.01, 1, 200) * top_rpm
+def close_modes_figure(history: History, rpm: np.ndarray, blades: int) -> Figure:
+    """The Campbell diagram enlarged round each group of close tracks, where a crossing shows."""
+    hz = np.exp(history.grid.log_hz)
+    shown = np.array(history.shown(hz))
+    shown = shown[np.argsort(np.nanmedian(hz[:, shown], axis=0))]
+    groups = np.split(shown, np.flatnonzero(np.diff(np.log(np.nanmedian(hz[:, shown], axis=0))) > 0.08) + 1)[:4]
+    figure, (panels,) = _panels("Campbell diagram, enlarged", 1, 2.6, len(groups), 0.1)
+    figure.subplots_adjust(wspace=0.1 * len(groups))
+    bands = np.round(20 * rpm / np.nanquantile(rpm, 0.999))
+    for axes, group in zip(panels, groups, strict=True):
+        for track in group:
+            _dots(axes, rpm, hz[:, track], _colour(track))
+            medians = pd.DataFrame({"rpm": rpm, "hz": hz[:, track]}).dropna().groupby(pd.Series(bands)).median()
+            medians = medians.reindex(np.arange(22.0))
+            axes.plot(medians.rpm, medians.hz, "o-", color=INK, markerfacecolor=_colour(track), linewidth=0.8, zorder=3)
+        _limit(axes, hz[:, group])
+        _orders(axes, rpm, blades)
+    panels[0].set_ylabel("Frequency (Hz)")
+    return figure
+
+
+def _orders(axes: Axes, rpm: np.ndarray, blades: int) -> None:
+    top_rpm, (low_hz, high_hz) = 1.08 * np.nanquantile(rpm, 0.999), axes.get_ylim()
+    speeds = np.linspace(0.01, 1, 1000) * top_rpm
     for order in sorted({1, *range(blades, 4 * blades + 1, blades)}):
         hz = order * speeds / 60
         axes.plot(speeds, hz, color=INK, linewidth=0.7, linestyle="--")
-        if (inside := np.flatnonzero((hz > low_hz) & (hz < 0.9 * high_hz))).size:
+        if (inside := np.flatnonzero((hz > low_hz) & (hz < high_hz - 0.1 * (high_hz - low_hz)))).size:
             axes.text(speeds[inside[-1]], hz[inside[-1]], f"{order}P", ha="right", va="bottom", fontsize=9)
     axes.set(xlim=(-0.02 * top_rpm, top_rpm), xlabel="Rotor speed (rpm)")
 
 
 def series_figure(history: History, values: np.ndarray, label: str) -> Figure:
     """A panel for each track's `values[window, track]`."""
-    shown, time = history.shown(values), history.time
+    shown, time = history.shown(values), _time(history)
     figure, panels = _panels(f"{label} over time", len(shown), 1.15)
     for axes, track in zip(panels[:, 0], shown, strict=True):
         _dots(axes, time, values[:, track], _colour(track))
@@ -171,7 +172,7 @@ def series_figure(history: History, values: np.ndarray, label: str) -> Figure:
 
 
 def residual_figure(history: History) -> Figure:
-    fit, time, watch = history.fit, history.time, history.watch
+    fit, time, watch = history.fit, _time(history), history.watch
     shown = history.shown(fit.residual)
     figure, panels = _panels("Residuals and alarms", len(shown) + (watch is not None), 1.15)
     for axes, track in zip(panels[:, 0], shown, strict=False):
@@ -197,7 +198,7 @@ def residual_figure(history: History) -> Figure:
     return figure
 
 
-def conditions_figure(history: History, conditions: Sequence[Condition]) -> Figure:
+def conditions_figure(history: History, conditions: Sequence["Condition"]) -> Figure:
     """Each track against each condition: the baseline in colour, and later windows in grey behind it."""
     hz, learn = np.exp(history.grid.log_hz), history.learn
     shown = history.shown(hz)
@@ -224,7 +225,7 @@ def conditions_figure(history: History, conditions: Sequence[Condition]) -> Figu
 
 def availability_figure(history: History) -> Figure:
     """The share of the windows that there could have been, in each stretch of time."""
-    time, seen = history.time, np.isfinite(history.grid.log_hz)
+    time, seen = _time(history), np.isfinite(history.grid.log_hz)
     rows = {"any mode": np.ones(len(time), bool), "judged": np.isfinite(history.fit.expected).any(axis=1)}
     labelled = [*rows.items(), *((history.tracks.names[k], seen[:, k]) for k in history.shown(history.grid.log_hz))]
     step = np.median(np.diff(time)) if len(time) > 1 else 1.0
