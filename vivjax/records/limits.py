@@ -9,6 +9,7 @@ MAX_CHANNELS = 1024
 MAX_COLUMNS = 16_384  # As many as a spreadsheet has.
 MAX_SAMPLES = 2_000_000_000  # A channel's, in one file: 115 days at 200 Hz.
 MAX_STAMPS = 200_000_000  # A time column is held in memory whole.
+MAX_CELLS = 30_000_000  # Of a spreadsheet, from its first filled cell to its last.
 MAX_LINE = 1 << 20  # characters
 MAX_UNPACKED_BYTES = 4 << 30  # Of a file that is read whole.
 # Measurements pack to a tenth at best, so a file that swells far more is refused long before it fills the memory.
@@ -25,6 +26,14 @@ def check_shape(rows: int, columns: int) -> None:
 def check_stamps(count: int) -> None:
     if count > MAX_STAMPS:
         raise InputError(f"it has {count} time stamps, and the limit is {MAX_STAMPS}. Split it into shorter files.")
+
+
+def check_cells(count: int) -> None:
+    if count > MAX_CELLS:
+        raise InputError(
+            f"a sheet spans {count} cells, and the limit is {MAX_CELLS}. "
+            "Delete any stray cell far from the table, or save it as CSV."
+        )
 
 
 def check_unpacked(size: int, path: Path | None = None) -> None:

@@ -11,11 +11,11 @@ from vivjax.errors import InputError
 from vivjax.records import columns
 from vivjax.records.clock import Clock, find_clock
 from vivjax.records.formats.waveforms import Piece, Waveform, aligned, on_grid
+from vivjax.records.quality import SPARSEST
 from vivjax.records.site import Site
 from vivjax.records.table import Column, Table, in_memory, listing
 
 _HEAD_ROWS = 2000
-_SPARSEST = 9  # A channel that fills fewer rows is not worth the band that it would cost the others.
 
 
 def with_own_clocks(table: Table, site: Site) -> Table:
@@ -73,7 +73,7 @@ def _every(table: Table, index: int, first: int, stride: int, start: int, stop: 
 
 
 def with_sparse_channels(table: Table, clock: Clock, channels: Sequence[int]) -> Table | None:
-    """The table on a slower grid, with the same columns, if a channel fills only every k-th row."""
+    """The table on a slower grid, with the same columns, if a channel has a new value only in every k-th row."""
     if clock.slots is not None or table.for_channels is not None:
         return None
     heads = dict(zip(channels, table.read(channels, 0, min(table.row_count, _HEAD_ROWS)), strict=True))
@@ -96,9 +96,12 @@ def with_sparse_channels(table: Table, clock: Clock, channels: Sequence[int]) ->
 
 
 def _rhythm(head: np.ndarray) -> tuple[int, int]:
-    """The first filled row, and the rows from one value to the next."""
-    filled = np.flatnonzero(~np.isnan(np.asarray(head, float)))
+    """The first row with a new value, and the rows from one to the next. Those between are blank, or repeat it."""
+    head = np.asarray(head, float)
+    filled = np.flatnonzero(~np.isnan(head[1:]) & (head[1:] != head[:-1])) + 1
     if len(filled) < 16 or len(filled) > 0.51 * len(head):
         return 0, 1
     stride = int(np.gcd.reduce(np.diff(filled)))
-    return (int(filled[0]) % stride, stride) if stride <= _SPARSEST else (0, 1)
+    vibrates = len(filled) > 0.8 * len(head) / stride and 0.25 < np.mean(np.diff(head[filled]) > 0) < 0.75
+    is_slower = stride <= SPARSEST and (vibrates or np.isnan(head).mean() > 0.4)
+    return (int(filled[0]) % stride, stride) if is_slower else (0, 1)

@@ -13,6 +13,7 @@ _MOST_MISSING = 0.01
 _LONGEST_HOLE = 0.001
 # Coarsely quantised channels repeat values too, but not for so long.
 _STUCK_SHARE, _STUCK_SAMPLES = 0.02, 50
+SPARSEST = 9  # Rows to a value. A slower channel is not worth the band that it would cost the others.
 _SPIKE_SPANS = 1.5  # In spans of the central 98% of the samples: 9 standard deviations from the mean of Gaussian noise.
 _LONGEST_SPIKE = 3
 _RAIL_WIDTHS = np.array([5e-3, 1e-6])  # Of the range. A saturated sensor has a little noise, a converter none.
@@ -112,6 +113,7 @@ def check_channels(values: np.ndarray, names: Sequence[str], lost: np.ndarray) -
 
 def _repair(series: np.ndarray, lost: np.ndarray, repairs: list[str]) -> str | None:
     """Fill holes and spikes, adding each kind to `repairs`; or say why that cannot be done."""
+    _blank_marks(series)
     missing = np.isnan(series)
     if missing.any():
         if not can_fill(missing):
@@ -119,13 +121,27 @@ def _repair(series: np.ndarray, lost: np.ndarray, repairs: list[str]) -> str | N
         fill(series, missing)
         if own := (missing & ~lost).sum():
             repairs.append(counted(own, "missing sample"))
-    spikes = _spikes(series)
-    if spikes is not None:
+    spikes = None
+    while (more := _spikes(series)) is not None and (
+        spikes is None or (more & ~spikes).any()
+    ):  # Large ones hide others.
+        spikes = more if spikes is None else spikes | more
         if not can_fill(spikes):
             return f"{spikes.sum()} samples lie far outside the others, up to {longest_run(spikes)} in a row"
         fill(series, spikes)
+    if spikes is not None:
         repairs.append(counted(spikes.sum(), "spike"))
     return None
+
+
+def _blank_marks(series: np.ndarray) -> None:
+    """A logger's own mark for "no value", where it is too frequent to stand out as spikes do."""
+    for mark in np.fmin.reduce(series), np.fmax.reduce(series):
+        marked = series == mark
+        if max(_MOST_MISSING * len(series), _RAIL_PILE) < np.count_nonzero(marked) < 0.3 * len(series):
+            rest = series[~marked & ~np.isnan(series)]
+            if len(rest) and np.abs(rest - mark).min() > _SPIKE_SPANS * np.ptp(rest) > 0:
+                series[marked] = np.nan
 
 
 def _spikes(series: np.ndarray) -> np.ndarray | None:
@@ -158,6 +174,8 @@ def _lifeless(series: np.ndarray) -> str | None:
         # A counter goes back only in leaps, when it wraps round or is reset.
         if (steps[steps < 0] < -2 * steps[steps > 0].mean()).all():
             return f"it only {'rises' if rises > falls else 'falls'}, as a drift or a counter does"
+    if rises + falls < len(still) / SPARSEST and (stride := np.gcd.reduce(np.diff(np.flatnonzero(~still)))) > SPARSEST:
+        return f"it changes only every {stride} samples, as a slowly logged variable does"
     return None
 
 

@@ -9,9 +9,9 @@ from functools import lru_cache
 from vivjax.records import units
 
 SPACES = " "
-_NUMBER = re.compile(r"[-+(\u2212]?(\d+([.,'\u00a0\u202f]\d+)*[.,]?|[.,]\d+)([eEdD][-+\u2212]?\d+)?[-)]?")
+_NUMBER = re.compile(r"[-+(\u2212]?(\d+([.,'\u00a0\u202f]\d{3})*([.,]\d*)?|[.,]\d+)([eEdD][-+\u2212]?\d+)?[-)]?")
 _BLANK = re.compile(r"|[-+]?(nan|inf|infinity)|#?n/?a|#[\w/]+[!?]|null|none|-+", re.IGNORECASE)
-_STAMP = re.compile(r"(.{6,20}[ T])?\d\d?:\d\d(:\d\d([.,:]\d+)?)?( ?[-+\w:]{1,6})?|\d+([-/])\w+\5\d+|\d+\.\d+\.\d{4}")
+_STAMP = re.compile(r"(.{6,20}[ T])?\d\d?:\d\d(:\d\d([.,:]\d+)?)?( ?[-+\w:]{1,6})?|\d+([-/])\w+\5\d+|\d+\.\d\d?\.\d+")
 _NUMERALS = str.maketrans("\u2212d", "-e", "' ")  # Fortran writes exponents with D.
 _GROUPED = {".": r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", ",": r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"}
 

@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import re
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
 
 def read(path: Path, variable: str | None, whole: bool = False) -> Table:
-    from python_calamine import CalamineWorkbook, SheetTypeEnum
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
     with path.open("rb") as file:
         if not file.read(4).startswith((b"PK", _OLD_EXCEL)) and path.suffix.lower() == ".xls":
@@ -24,7 +25,14 @@ def read(path: Path, variable: str | None, whole: bool = False) -> Table:
         limits.check_archive(path)
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         names = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
-        sheet = _choose({name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}, variable)
+        try:
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+        except CalamineError as error:
+            if asked := re.search(r"(\d+) cells requested", str(error)):
+                limits.check_cells(int(asked[1]))
+            raise
+        sheet = _choose(sheets, variable)
+        limits.check_cells(sheet.height * sheet.width)
         lines = ["\t".join(map(_spelled, row)) + "\n" for row in sheet.iter_rows(preserve_errors=True)]
     return text.parse(io.StringIO("".join(lines)), whole, "\t")
 

@@ -96,6 +96,8 @@ def _delimiter(probe: list[str]) -> str:
         return sum(map(values.count, "0123456789")) * (_DELIMITERS[delimiter] if splits else 0.25)
 
     present = [delimiter for delimiter in _DELIMITERS if any(delimiter in line for line in probe)]
+    if SPACES in present and all(", " in line for line in probe):
+        present.remove(SPACES)
     return max([*present, ";"], key=score)
 
 
