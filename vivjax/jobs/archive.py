@@ -19,7 +19,7 @@ from vivjax.jobs.listing import natural_order
 from vivjax.jobs.store import Store
 from vivjax.jobs.stream import Done, Finished, Item, Job, Opened
 from vivjax.modal.batching import on_cpu
-from vivjax.records import Scada
+from vivjax.records import Record, Scada
 from vivjax.report.summary import Detail
 
 MOST_THREADS = 4  # Python's share of the work runs on one at a time, so more gain nothing.
@@ -149,7 +149,9 @@ class Archive:
                     self.store.add_unit(done, self._scada(done.unit))
                     self.analysed += done.windows
                 elif done.scan is None:
-                    self._refused[done.file.path] = done
+                    unseen = self.scheduler is not None and done.file.stamp and "no such file" in done.refused
+                    hint = f" Every worker must see it as {done.file.path}." if unseen else ""
+                    self._refused[done.file.path] = done._replace(refused=done.refused + hint)
                 else:
                     self.store.add_scan(done.file, done.scan)
                 bar.update(isinstance(done, counted))
@@ -157,6 +159,10 @@ class Archive:
     def _results(self, items: Sequence[Item], stack: ExitStack, bar: tqdm) -> Iterator[Done]:
         weights = [self._weight(item) for item in items]
         count = self.jobs or on_cpu() * min(workers.affordable_workers(), sum(weights) // WINDOWS_A_PROCESS)
+        if any(isinstance(item, File) and isinstance(item.data, Record) for item in items):
+            if self.scheduler is not None:
+                raise InputError("An open Record cannot be sent to a cluster. Give its path.")
+            count = 1
         if self._map is None and self.scheduler is not None:
             self._map = stack.enter_context(workers.cluster(self.job, _lost, self.scheduler))
         elif self._map is None and min(count, len(items)) > 1:

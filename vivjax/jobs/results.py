@@ -11,6 +11,7 @@ from vivjax.jobs import tables
 from vivjax.jobs.archive import Archive
 from vivjax.jobs.joining import Unit
 from vivjax.jobs.sources import refusal
+from vivjax.jobs.stream import JOINED
 from vivjax.records import Channel, Window
 from vivjax.report.summary import KEY, readable_modes
 
@@ -26,6 +27,7 @@ class Tally:
     candidates: int = 0
     windows: int = 0
     analysed: int = 0
+    joined: int = 0
     turning: int = 0
     rpm: tuple[float, float] = (math.inf, 0.0)
     origins: dict[str, None] = field(default_factory=dict)
@@ -42,7 +44,10 @@ class Tally:
             self.turning += 1
             self.rpm = min(self.rpm[0], window["rpm"]), max(self.rpm[1], window["rpm"])
             self.origins[window["rpm_from"]] = None
-        for heading, text, usual in ("Not analysed", window["status"], "ok"), ("Note", window["notes"], ""):
+        notes = window["notes"]
+        if notes.startswith(JOINED):
+            self.joined, notes = self.joined + 1, notes.partition("; ")[2]
+        for heading, text, usual in ("Not analysed", window["status"], "ok"), ("Note", notes, ""):
             if text != usual:
                 place = f"{window['source']} at {window['window_start'] or 'its start'}"
                 first, count = self.remarks.get(heading, (f"{heading}: {place}: {text}", 0))
@@ -72,6 +77,8 @@ class Identification:
             f"left out {tally.candidates} candidates.",
             f"Channels: {', '.join(self.channels)}.",
         ]
+        if tally.joined:
+            facts.append(f"Consecutive files were joined for {tally.joined} of the windows.")
         if tally.turning:
             speeds = " to ".join(dict.fromkeys(f"{rpm:.2f}" for rpm in tally.rpm))
             origins = ", ".join(tally.origins)

@@ -25,6 +25,7 @@ from vivjax.records.joined import join
 from vivjax.report.summary import Detail
 
 BATCH_WINDOWS, ACCELERATOR_BATCH_WINDOWS, BATCH_BYTES, AHEAD_BYTES = 16, 128, 2**25, 2**28
+JOINED = "joined from"  # Begins the first note of a window that spans files.
 
 
 class Opened(NamedTuple):
@@ -89,7 +90,7 @@ class Job:
         held.clear()
         held[unit.files[-1][0].path] = records[-1]
         joined = join(records, unit.offsets, unit.fs, unit.stop)
-        note = [f"joined from {len(records)} files, up to {os.path.basename(records[-1].source)}"] * (len(records) > 1)
+        note = [f"{JOINED} {len(records)} files, up to {os.path.basename(records[-1].source)}"] * (len(records) > 1)
         for each in self.reader.pending(joined, unit.first):
             yield each._replace(window=replace(each.window, notes=(*note, *each.window.notes))) if note else each
 

@@ -159,6 +159,12 @@ def cluster(work: Work, lost: Lost, scheduler: Any) -> Iterator[Map]:
                     f"{scheduler}: the cluster was lost ({' '.join(str(error).split())}). "
                     "Run the same command again, and it resumes."
                 ) from error
+            except (ImportError, RuntimeError) as error:
+                cause = " ".join(str(error).split())[:200]
+                raise InputError(
+                    f"{scheduler}: the cluster cannot run the work ({cause}). "
+                    "Start its scheduler and workers in an environment with this same vivjax."
+                ) from error
 
         yield run
 
