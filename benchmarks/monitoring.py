@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -153,6 +154,14 @@ def tower(shared: Path) -> None:
             np.abs(each / hz - 1) < 0.08 for each in (result.overview["median (Hz)"], result.tracks.frequency_hz)
         )
         print(f"Near {hz} Hz: {tracks.sum()} tracks hold {result.tracks.track[poles].notna().mean():.0%} of the poles.")
+    with h5py.File(shared / "data/geyer_tower_modes/stats_temp.nc") as file:
+        start = pd.Timestamp(file["time"].attrs["units"].decode().removeprefix("minutes since "), tz="UTC")
+        celsius = pd.DataFrame(file["mean"][:], start + pd.to_timedelta(file["time"][:], "min")).add_prefix("celsius_")
+    for days, conditions in product((7, 11, 15), (celsius, None)):
+        result = vivjax.track(geyer(shared), conditions=conditions, baseline_until=f"2026-06-{1 + days:02d}")
+        alarms = result.alarms.raised_at.nunique()
+        print(f"{days} days, {'without' if conditions is None else 'with'} temperatures: {alarms} alarms.", end=" ")
+        print(*result.facts[:2])
 
 
 def write_records(shared: Path, folder: Path, seed: int, first: int, rpm: np.ndarray, drop_pct: float) -> None:
@@ -206,10 +215,10 @@ def raw(shared: Path, seeds: range, cache: Path) -> None:
         baseline = parts.pop("baseline")
         for name, part in parts.items():
             modes, windows = (pd.concat(pair, ignore_index=True) for pair in zip(baseline, part, strict=True))
-            for use in None, []:
+            for use in None, ():
                 result = vivjax.track(modes, conditions=windows, baseline_until=until, use=use)
                 said = " ".join(fact for fact in result.facts if fact.startswith(("Baseline", "ALARM", "No alarm")))
-                print(f"Seed {seed}, {name}, {'with' if use is None else 'without'} rpm: {result.facts[0][:8]}. {said}")
+                print(f"Seed {seed}, {name}, {'with' if use is None else 'without'} rpm: {said}")
 
 
 if __name__ == "__main__":

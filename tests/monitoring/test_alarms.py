@@ -88,6 +88,12 @@ def test_a_drift_that_modes_share_does_not_hide_the_change_of_one():
     assert alarm.track == "ch2" and 1200 < alarm.raised_at < 1220 and alarm.change_pct == pytest.approx(-0.5, abs=0.15)
 
 
+def test_coarsely_rounded_frequencies_and_a_row_number_raise_nothing():
+    hz = (np.exp(np.random.default_rng(0).normal(0, 0.002, (3000, 2))) * [1, 2]).round(2)
+    result = vivjax.track(np.c_[np.arange(1, 3001), hz], baseline_until=1000)
+    assert result.alarms.empty and list(result.overview.track) == ["ch2", "ch3"]
+
+
 def test_scores_are_those_of_generalised_least_squares():
     rng = np.random.default_rng(0)
     root, mean = rng.normal(size=(3, 3)), rng.normal(size=3)

@@ -131,6 +131,15 @@ def test_a_wide_table_keeps_its_labels_and_counts_rows_from_one(tmp_path):
     np.testing.assert_allclose(result.damping.damping_ratio, [0.015, 0.015, 0.025, 0.025])
 
 
+def test_a_wide_table_in_order_of_frequency_is_tracked_afresh(turbine):
+    modes, label, _ = turbine(2, 300)
+    modes = modes[label != "FA1"]
+    wide = modes.assign(rank=modes.groupby("window_start").cumcount()).pivot(index="window_start", columns="rank")
+    tracks = vivjax.track(wide.frequency_hz.add_prefix("f")).tracks.dropna(subset="frequency_hz")
+    counts = pd.crosstab(label[modes.index].to_numpy(), tracks.track.to_numpy()).drop("stray")
+    assert counts.shape == (3, 3) and counts.max(axis=1).sum() > 0.98 * label.isin(counts.index).sum()
+
+
 def test_unreadable_rows_stay_in_place_with_no_track(case):
     modes = case[0].astype({"window_start": str})
     modes.loc[5, "frequency_hz"], modes.loc[9, "window_start"] = -1, "error"

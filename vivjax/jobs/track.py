@@ -67,7 +67,7 @@ def track(
     *,
     conditions: Tabular | None = None,
     baseline_until: Moment | None = None,
-    event: Moment | Sequence[Moment] = (),
+    event: Moment | Sequence[Moment] | None = None,
     site: Site | str | os.PathLike[str] | None = None,
     use: Sequence[str] | None = None,
     false_alarms_per_year: float = 0.5,
@@ -92,7 +92,7 @@ def track(
     table = read_modes(source, site, variable)
     timeline = table.timeline
     window_s = window_s or noted_window_s or min(timeline.step_s(alarms.LEAST_WINDOWS), USUAL_WINDOW_S)
-    events = _events(event, timeline, site, window_s)
+    events = _events(() if event is None else event, timeline, site, window_s)
     learn = _baseline(baseline_until, events, table, site)
     use = [use] if isinstance(use, str) else use
     operating = gather(
@@ -112,7 +112,7 @@ def track(
 
 def _events(given: Moment | Sequence[Moment], timeline: Timeline, site: Site, window_s: float) -> list[_Event]:
     events = []
-    for moment in given if isinstance(given, list | tuple) else [given]:
+    for moment in [given] if isinstance(given, Moment) else given:
         after, time_s = timeline.cut(moment, site, "--event")
         if not 0 < after < len(timeline.place):
             span = f"{timeline.say(0)} to {timeline.say(-1)}"
@@ -187,7 +187,8 @@ def _tabulate(
     raised = track_tables.alarm_table(timeline, found.names, watch.alarms if watch else [])
     compared = pd.DataFrame([row for each in events for row in _compare(each, history)], columns=EVENT_COLUMNS)
     facts = [
-        f"{len(found.names)} tracks in {count} windows, from {timeline.say(0)} to {timeline.say(-1)}; "
+        f"{len(found.names)} track{'s' * (len(found.names) != 1)} in {count} windows, "
+        f"from {timeline.say(0)} to {timeline.say(-1)}; "
         f"{np.sum(found.label < 0)} of {len(found.label)} poles are strays."
     ]
     if rate is None:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,9 @@ from vivjax.records.formats.arrays import from_frame
 from vivjax.records.quality import blank_sentinels
 from vivjax.records.table import Column, Table, listing, naming, source_name
 
-Tabular = str | os.PathLike[str] | pd.DataFrame | np.ndarray
+Tabular: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray
 MOST_POLES, MOST_MODES = 5_000_000, 64
+LEAP = 0.1  # Of a frequency from one window to the next, which no mode makes often.
 _FREQUENCY = r"(natural|modal|eigen)?(frequency|frequencies|frequenz|freq|fn|f)"
 _DAMPING, _STD = r"(damping(ratio)?|zeta|xi)(pct|percent)?", r"(std|stdev|sd|sigma)"
 _NAMED_MODE = re.compile(r".*(freq|hz).*|(f|fn|mode)\d+.*|f?(fa|ss|foreaft|sideside)\d*")
@@ -121,7 +122,7 @@ def _wide(frame: pd.DataFrame, table: Table, free: dict[int, Column], timeline: 
     dampings, stds = _named(free, f".*({_DAMPING}).*"), _named(free, f".*{_STD}.*")
     dampings, stds = [i for i in dampings if i not in stds], [i for i in stds if i not in dampings]
     rest = {i: column for i, column in free.items() if not _named({i: column}, f".*({_DAMPING}|{_STD}).*")}
-    numeric = [index for index, column in rest.items() if column.kind == "number"]
+    numeric = [index for index, column in rest.items() if column.kind == "number" and not _counts(table, index)]
     found = [index for index in numeric if _NAMED_MODE.fullmatch(plain(frame.columns[index]))]
     found = found or [index for index in numeric if not columns.is_operating(rest[index])]
     hz, names = numbers(table, found), [str(name) for name in frame.columns[found]]
@@ -140,7 +141,21 @@ def _wide(frame: pd.DataFrame, table: Table, free: dict[int, Column], timeline: 
     long = kept.assign(row=row + 1, frequency_hz=hz.ravel())
     others = frame.iloc[:, [index for index in rest if index not in found and not _named({0: rest[index]}, "row")]]
     others = others.groupby(timeline.of_row).first().drop(-1, errors="ignore")
-    return ModeTable("", long, timeline, poles, rows, [], (track[rows], names), others, None, notes)
+    given = None if _unlabelled(hz) else (track[rows], names)
+    notes += ["The columns do not each keep to one mode, so their poles were tracked afresh."] * (given is None)
+    return ModeTable("", long, timeline, poles, rows, [], given, others, None, notes)
+
+
+def _counts(table: Table, index: int) -> bool:
+    """Whether a column numbers the rows."""
+    head = table.read([index], 0, min(table.row_count, 10))[0]
+    return len(head) > 2 and bool((np.diff(head) >= 1).all() and (head % 1 == 0).all())
+
+
+def _unlabelled(hz: np.ndarray) -> bool:
+    """Whether a column's first values often leap, as they do where each row just lists what was found."""
+    steps = [np.abs(np.diff(np.log(column[column > 0][:200]))) for column in hz.T]
+    return any(len(each) > 5 and np.mean(each > LEAP) > 0.1 for each in steps)
 
 
 def _damping(frame: pd.DataFrame, table: Table, indices: list[int], count: int) -> tuple[np.ndarray, list[str]]:

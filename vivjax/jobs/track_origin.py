@@ -1,7 +1,7 @@
 """What `identify` left beside its modes: the windows' rotor speeds, and what it knew of the site."""
 
 import os
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -38,7 +38,7 @@ def origin_of(modes: "Tabular | Identification") -> Origin:
     try:
         settings = noted.get("settings", {})
         channels = tuple(Channel(**_known(Channel, each)) for each in noted.get("channels", []))
-        site = Site(**_known(Site, settings) | {"channels": channels})
+        site = replace(Site(**_known(Site, settings)), channels=channels)
     except (TypeError, AttributeError) as error:
         raise InputError(f"{path.with_name(MANIFEST)} is damaged ({error}). Restore it, or move it away.") from error
     return Origin(path, windows if windows.is_file() else None, site, settings.get("window_s"))

@@ -2,7 +2,7 @@
 
 import re
 from datetime import date
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from vivjax.records import Site, columns, parse_times
 from vivjax.records.stamps import first_usable
 from vivjax.records.table import Column, Table, Undecided
 
-Moment = str | float | date | np.datetime64
+Moment: TypeAlias = str | int | float | date | np.datetime64 | np.number
 Kind = Literal["date", "seconds", "row"]
 EPOCH = pd.Timestamp(0, tz="UTC")
 HOUR_S, DAY_S, YEAR_S = 3600.0, 86400.0, 365.25 * 86400

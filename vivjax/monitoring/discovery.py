@@ -44,7 +44,7 @@ def discover(poles: Poles, windows: int) -> Family:
             break
         before = len(fit.templates)
         fit = _fit(poles, fit.templates + seeds, fit.strays, windows)
-        while not (kept := _standing(poles, fit, windows)).all():
+        while not all(kept := _standing(poles, fit, windows)):
             fit = _fit(
                 poles, [each for each, keep in zip(fit.templates, kept, strict=True) if keep], fit.strays, windows
             )
@@ -144,7 +144,7 @@ def _strays(poles: Poles, weight: np.ndarray, windows: int) -> Strays:
 def _standing(poles: Poles, fit: _Fit, windows: int) -> np.ndarray:
     """Which templates are modes: frequent, narrow, beyond chance, and no occasional double of another."""
     counts = np.bincount(fit.label[fit.label >= 0], minlength=len(fit.templates))
-    kept = (counts >= _least_count(windows)) & (fit.gain > 5 + 2 * np.log(windows))
+    kept: np.ndarray = (counts >= _least_count(windows)) & (fit.gain > 5 + 2 * np.log(windows))
     kept &= np.array([each.width < MOST_WIDTH for each in fit.templates], bool)
     for weak, strong in np.argwhere(kept[:, None] & kept & (counts[:, None] < 0.5 * counts)):
         one, other = fit.templates[weak], fit.templates[strong]

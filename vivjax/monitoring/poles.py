@@ -57,7 +57,7 @@ def robust_std(deviation: np.ndarray) -> float:
     return MAD_TO_STD * float(np.median(np.abs(known))) if len(known) else np.nan
 
 
-def relative_variance(std: np.ndarray, typical: float) -> np.ndarray:
+def relative_variance(std: np.ndarray, typical: np.ndarray | float) -> np.ndarray:
     """Each stated variance over the typical one. Only ratios are trusted, as tools differ in what they call a std."""
     return np.clip(np.nan_to_num((std / typical) ** 2, nan=1.0), 0.1, 10.0)
 

@@ -80,8 +80,10 @@ def prepare(log_hz: np.ndarray, relative_std: np.ndarray, fit: Normalised, learn
         rows = np.flatnonzero(np.isfinite(residual[:, column]))
         count = int(np.sum(rows < learn))
         stated = stated_variance(relative_std[rows, column], count)
+        steps = np.diff(np.unique(log_hz[rows[:count], column]))  # Rounded frequencies may seem to have no noise.
+        least = max(steps.min() / 2 if len(steps) else 0, LEAST_STD)
         residual[:, column] -= _calm_level(residual[rows[:count], column], gain[rows[:count]])
-        clipped[rows, column], weight[rows, column] = _weighed(residual[rows, column], stated, count)
+        clipped[rows, column], weight[rows, column] = _weighed(residual[rows, column], stated, count, least)
     gain = np.broadcast_to(gain[:, None], weight.shape)
     terms = np.array([weight, weight * clipped, weight * np.nan_to_num(doubt), weight > 0, gain])
     totals = np.pad(terms.cumsum(axis=1), ((0, 0), (1, 0), (0, 0)))
@@ -95,16 +97,16 @@ def _calm_level(residual: np.ndarray, gain: np.ndarray) -> float:
     return float(np.average(np.clip(residual, centre - limit, centre + limit), weights=gain**-CALM_POWER))
 
 
-def _weighed(residual: np.ndarray, stated: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _weighed(residual: np.ndarray, stated: np.ndarray, count: int, least: float) -> tuple[np.ndarray, np.ndarray]:
     """Residuals with outliers clipped, and the inverse of their noise's variance.
 
     The noise is read from steps between neighbours, as a + b * the stated variance: so far as it proves true.
     """
     step = np.diff(residual[:count]) / np.sqrt(2)
-    square = np.minimum(step**2, (4 * max(robust_std(step), LEAST_STD)) ** 2)
+    square = np.minimum(step**2, (4 * max(robust_std(step), least)) ** 2)
     between = (stated[1:count] + stated[: count - 1]) / 2
     floor, slope = nnls(np.c_[np.ones(count - 1), between] / (1 + between[:, None]), square / (1 + between))[0]
-    variance = np.maximum(floor + slope * stated, max(0.25 * square.mean(), LEAST_STD**2))
+    variance = np.maximum(floor + slope * stated, max(0.25 * square.mean(), least**2))
     centre, limit = np.median(trailing(residual, MEDIAN_POLES, 0.0), axis=1), CLIP * np.sqrt(variance)
     return np.clip(residual, centre - limit, centre + limit), 1 / variance
 

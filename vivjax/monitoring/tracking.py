@@ -36,11 +36,20 @@ def find_tracks(poles: Poles, axis: Float[np.ndarray, " channel"], learn: int) -
     if (left := np.flatnonzero(~early & (label < 0))).size:
         windows = int(poles.window[-1]) + 1
         late = follow(poles.take(left), discover(poles.take(left), windows - learn), windows)
+        late[np.isin(late, _leftovers(poles, label, left, late, windows - learn))] = -1
         label[left] = np.where(late < 0, -1, late + label.max() + 1)
     found = sorted(np.unique(label[label >= 0]), key=lambda track: np.median(poles.log_hz[label == track]))
     rank = np.full(label.max() + 2, -1)
     rank[found] = np.arange(len(found))
     return Tracks(rank[label], _names(poles, rank[label], axis, learn))
+
+
+def _leftovers(poles: Poles, label: np.ndarray, left: np.ndarray, late: np.ndarray, windows: int) -> list[int]:
+    """The late modes that are only the occasional odd poles of a known one."""
+    known = [np.quantile(poles.log_hz[label == track], [0.02, 0.98]) for track in np.unique(label[label >= 0])]
+    modes, counts = np.unique(late[late >= 0], return_counts=True)
+    centres = {mode: np.median(poles.log_hz[left[late == mode]]) for mode in modes[counts < 0.3 * windows]}
+    return [mode for mode, centre in centres.items() if any(low < centre < high for low, high in known)]
 
 
 def _useful_channels(shape: np.ndarray) -> np.ndarray:
@@ -112,7 +121,7 @@ def _names(poles: Poles, label: np.ndarray, axis: np.ndarray, learn: int) -> lis
         own = np.flatnonzero(label == track)
         kind = nacelle.direction(poles.shape[own[: max(np.sum(poles.window[own] < learn), 100)]], axis)
         hz = np.exp(np.median(poles.log_hz[rows[:LEAST_POLES]]))
-        name = f"{kind} {hz:.{max(2 - int(np.floor(np.log10(hz))), 0)}f} Hz"
+        name = f"{kind} {hz:.{max(2 - int(np.floor(np.log10(hz / 0.9995))), 0)}f} Hz"
         twins = sum(other.startswith(name) for other in names.values())
         names[track] = f"{name} ({twins + 1})" if twins else name
     return [names[track] for track in range(count)]

@@ -178,7 +178,7 @@ def residual_figure(history: History) -> Figure:
     for axes, track in zip(panels[:, 0], shown, strict=False):
         residual = percent(fit.residual[:, track])
         _dots(axes, time, residual, _colour(track))
-        axes.axhline(0, color="white", linewidth=0.8)
+        axes.axhline(0, color="0.6", linewidth=0.6, zorder=1)
         _line(axes, time, _running(residual))
         _limit(axes, residual)
         skipped = time[np.isfinite(history.grid.log_hz[:, track]) & np.isnan(fit.expected[:, track])]
