@@ -120,7 +120,8 @@ def split_unit(label: str) -> tuple[str, str | None]:
 def doubtful(name: str, unit: str | None) -> str | None:
     """The text that is meant as a column's unit, if it is not understood: `mm/s2 pk`, or `æm/sý` from DOS."""
     texts = [unit] if unit else _BRACKETED.findall(name)
-    likely = re.compile(r"/ ?s|\w or \w+$" if unit else r"/ ?s", re.IGNORECASE)
+    per_second = r"/ ?s(?:e[ckg]\w*|[sq]\w?)?(?![a-z])"  # Not the "/s" of "north/south".
+    likely = re.compile(r"/ ?s|\w or \w+$" if unit else per_second, re.IGNORECASE)
     return next((text for text in texts if not is_unit(text) and (likely.search(text) or _is_garbled(text))), None)
 
 
