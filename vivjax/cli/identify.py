@@ -16,7 +16,7 @@ def register(commands: Any) -> None:
 
 
 def _identify(**options: Any) -> None:
-    defaults = {"progress_bar": sys.stderr.isatty(), "jobs": 0, "most_windows": REPORTED_WINDOWS}
+    defaults: dict[str, Any] = {"progress_bar": sys.stderr.isatty(), "jobs": 0, "most_windows": REPORTED_WINDOWS}
     result = vivjax.identify(**(defaults | options))
     print(result.summary())
     print(f"Tables and report.html are in {options['out']}")

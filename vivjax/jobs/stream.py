@@ -47,7 +47,8 @@ class Finished(NamedTuple):
     final: bool = False  # Otherwise the cause may pass, and the next run tries again.
 
 
-Item, Done = File | Unit, Opened | Finished
+Item = File | Unit
+Done = Opened | Finished
 Entry = Pending | Done  # A unit's windows come before its `Finished`, which has no rows yet.
 
 

@@ -162,6 +162,6 @@ def _gather(folder: Path, trials: Sequence[Trial], failures: dict[str, str]) -> 
             scores, means = (pd.DataFrame(labels | dict(table.items())) for table in (run.scores, run.mean_scores()))
             yield scores, means.drop(columns="run")
 
-    parts = list(zip(*labelled(), strict=True)) or [[pd.DataFrame(columns=["run"])]] * 2
+    parts = list(zip(*labelled(), strict=True)) or [(pd.DataFrame(columns=["run"]),)] * 2
     scores, means = (pd.concat(each, ignore_index=True) for each in parts)
     return Sweep(folder, scores, means, failures)

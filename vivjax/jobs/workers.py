@@ -135,7 +135,8 @@ def cluster(work: Work, lost: Lost, scheduler: Any) -> Iterator[Map]:
             return client.submit(_work_there, code_digest(), packed, pickle.dumps(task), pure=False)
 
         def run(tasks: Iterable[Sequence[Any]]) -> Iterator[Any]:
-            waiting, running, finished = deque(tasks), {}, distributed.as_completed(loop=client.loop)
+            waiting, running = deque(tasks), dict[Any, Sequence[Any]]()
+            finished = distributed.as_completed(loop=client.loop)
             try:
                 while waiting or running:
                     while waiting and len(running) < MOST_QUEUED:
