@@ -187,11 +187,13 @@ def test_an_error_of_ours_costs_only_its_own_file(hour, site, tmp_path, monkeypa
     assert again.reused == 2 and not again.refused
 
 
-def test_tables_in_parts_are_whole_while_the_returned_ones_are_thinned(hour, site, whole, tmp_path, monkeypatch):
+def test_tables_in_parts_are_whole_while_the_returned_ones_and_the_report_are_thinned(
+    hour, site, whole, tmp_path, monkeypatch
+):
     monkeypatch.setattr(results, "PART_WINDOWS", 3)
     result = vivjax.identify(hour, tmp_path, site=site, most_windows=3)
     assert list(result.windows.window_start) == list(whole.windows.window_start[::2])
-    assert result.facts() == whole.facts()
+    assert result.facts() == whole.facts() and "one window in 2" in (tmp_path / "report.html").read_text()
     assert tables(tmp_path) == [files.table_bytes(each) for each in (whole.modes, whole.candidates, whole.windows)]
 
 
