@@ -14,6 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 import pandas as pd
 
@@ -31,7 +32,8 @@ Row = dict[str, Any]
 
 
 class Inputs:
-    def __init__(self, referee: Path, data: Path, risers: list[int]) -> None:
+    def __init__(self, referee: Path, data: Path, risers: list[int], published_seeds: int) -> None:
+        self.published_seeds = published_seeds
         self.referee, self.data, self.risers = runpy.run_path(str(referee / "riser.py")), data, risers
         self.split, self.forecast = cache(self._split), cache(self._forecast)
 
@@ -71,7 +73,7 @@ def _scored(inputs: Inputs, name: int | str, seeds: int) -> Iterator[Row]:
 
 
 def _members(name: int | str, method: str, cases: evaluation.Cases, model: Any) -> Iterator[Row]:
-    for index in range(SEEDS):
+    for index in range(len(jax.tree.leaves(model.arrays["members"])[0])):
         yield _row(name, method, cases.errors(evaluation.forecasts(model.of_seed(index), cases.history)[0])[STEPS - 1])
 
 
@@ -89,7 +91,7 @@ def published(inputs: Inputs) -> Iterator[Row]:
     for name in (*inputs.risers, "field"):
         train, test = inputs.split(name)
         gauge = gauge_of([train], np.arange(train.shape[1], dtype=float))
-        recipe, trainer = fitting.PUBLISHED_RECIPE, Trainer(range(SEEDS))
+        recipe, trainer = fitting.PUBLISHED_RECIPE, Trainer(range(inputs.published_seeds))
         model = fitting.fit([gauge.standardised(train)], gauge.positions, gauge.live, 20, 20, recipe, trainer).model
         yield from _members(name, "published transformer", evaluation.cases_of(gauge, [test], 20, 20), model)
 
@@ -146,9 +148,10 @@ def main() -> None:
     parser.add_argument("--referee", type=Path, required=True)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--risers", type=int, nargs="+", default=range(100, 105), help="the referee's seeds")
+    parser.add_argument("--published-seeds", type=int, default=SEEDS, help="each takes a minute for each riser")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     options = parser.parse_args()
-    inputs = Inputs(options.referee, options.data, options.risers)
+    inputs = Inputs(options.referee, options.data, options.risers, options.published_seeds)
     for part in options.parts:
         table = pd.DataFrame(PARTS[part](inputs)).groupby(["input", "method"], sort=False).agg(_spread)
         print(part, table.to_string(), sep="\n", flush=True)

@@ -4,7 +4,7 @@
     python -m experiments.vae --config=configs/towing_tank.py[:baseline|:smoke]
 
 The tank's records are not public, so the data are simulated unless --config.data.path names others.
-docs/riser_models.md explains the settings, and docs/benchmarks.md gives the cost and the scores.
+docs/riser_models.md explains the settings, and docs/riser_benchmarks.md gives the cost and the scores.
 """
 
 from dataclasses import asdict

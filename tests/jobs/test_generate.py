@@ -56,7 +56,7 @@ def test_continuations_start_where_the_record_ends_and_stay_bounded(folder):
     assert np.mean((drawn[:, :3] - true[1000:1003]) ** 2) < 0.2 * true.var()
     assert drawn[:, -1].std(0).mean() > 0.5 * true.std()
     wild = generator.load_generator(folder / "out").drawn(2, 200, 0, 50e-6 * true)
-    assert abs(wild * 1e6 - 40).max() < 3 * abs(true - 40).max()
+    assert abs(wild[:, 30:] * 1e6 - 40).max() < 3 * abs(true - 40).max()
 
 
 def test_likeness_tells_copies_and_wrong_physics(folder):

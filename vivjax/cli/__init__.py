@@ -35,7 +35,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _configure_process() -> None:
     """Settings that a command may make for its own process, and that the library must leave to its caller."""
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", os.path.join(platformdirs.user_cache_dir("vivjax"), "compiled"))
+    default = os.path.join(platformdirs.user_cache_dir("vivjax"), "compiled")
+    if (cache := os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", default)) and "://" not in cache:
+        os.environ.setdefault("VIVJAX_PROGRAM_CACHE_DIR", os.path.join(cache, "traced"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
     gc.set_threshold(100_000)  # Importing and tracing make millions of objects that live on; scanning them is wasted.
 

@@ -5,6 +5,7 @@ neighbours, and learns from all sensors at once, which suits a short one. A loca
 for more, as wave speed and sensor faults differ along the span. The filters apply to NumPy and JAX arrays alike.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -21,8 +22,10 @@ Targets = Float[np.ndarray, "example sensor horizon"]
 Solver = Callable[[Any, np.ndarray], Filter]  # From a shape, and a ridge for each step.
 
 RIDGES = (1e-4, 1e-3, 1e-2, 1e-1, 1.0)  # For data of unit variance.
-RANKS, MOST_INPUTS = (4, 8, 12, 16, 24, 36), 1600
+RANKS, MOST_INPUTS = (4, 8, 12, 16, 24, 36), 1000
 REACHES, LOCALITIES = (0, 2, 6, 12), (1.0, 1.5, 2.0)
+LONG_LINE = 80  # Of more sensors, neighbours share a local filter.
+MOST_STENCIL_ROWS, MOST_TRIAL_ROWS = 100_000, 20_000  # Examples times sensors, to fit a stencil to and to tune on.
 
 
 class Tuned(NamedTuple):
@@ -82,7 +85,10 @@ def _tuned(
     folds: Sequence[Fold],
 ) -> Tuned:
     """Each round offers shapes, given the best so far. The first and last folds choose, and each step has its ridge."""
-    trials = [(solver(fold.train), fold.held[:: 1 + len(fold.held) // 600]) for fold in (folds[0], folds[-1])]
+    trials = [
+        (solver(fold.train), fold.held[:: 1 + len(fold.held) * len(live) // MOST_TRIAL_ROWS])
+        for fold in (folds[0], folds[-1])
+    ]
 
     def error(shape: Any, ridge: float) -> np.ndarray:
         ridges = np.full(targets.shape[-1], ridge)
@@ -123,6 +129,8 @@ def var_solver(inputs: Inputs, targets: Targets, modes: Float[np.ndarray, "senso
 
 
 def _stencil_solver(inputs: Inputs, targets: Targets, live: np.ndarray, widest: int) -> Solver:
+    stride = 1 + len(inputs) * len(live) // MOST_STENCIL_ROWS
+    inputs, targets = inputs[::stride], targets[::stride]
     (count, sensors, parts), places = inputs.shape, np.flatnonzero(live)
     x = np.pad(inputs, ((0, 0), (widest, widest), (0, 0))).reshape(count, -1).astype(float)
     width = (2 * widest + 1) * parts
@@ -133,16 +141,19 @@ def _stencil_solver(inputs: Inputs, targets: Targets, live: np.ndarray, widest: 
         band[columns, rows] = band[rows, columns].T
     moments = np.stack([x[:, at * parts : at * parts + width].T @ targets[:, at] / count for at in places])
 
-    def solve(shape: tuple[int, float], ridges: np.ndarray) -> Filter:
-        reach, locality = shape
+    @functools.lru_cache(1)  # Each shape is solved with several ridges in turn.
+    def pooled(reach: int, locality: float) -> tuple[np.ndarray, np.ndarray, int]:
         first, size = (widest - reach) * parts, (2 * reach + 1) * parts
-        grams = np.stack([band[at : at + size, at : at + size].ravel() for at in first + places * parts])
-        shares = (1.0 + abs(np.arange(sensors if locality else 1)[:, None] - places)) ** -locality
-        weights = [
-            _solve(gram.reshape(size, size), np.tensordot(share, moments[:, first : first + size], 1), ridges)
-            for group in np.array_split(shares / shares.sum(1, keepdims=True), 1 + len(shares) // 32)
-            for share, gram in zip(group, group.astype(np.float32) @ grams, strict=True)
-        ]
-        return {"weights": np.reshape(weights, (len(shares), 2 * reach + 1, parts, -1))}
+        stride = (1 if sensors <= LONG_LINE else 8) if locality else sensors
+        shares = (1.0 + abs(np.arange(0, sensors, stride)[:, None] + (stride - 1) / 2 - places)) ** -locality
+        shares = (shares / shares.sum(1, keepdims=True)).astype(np.float32)
+        grams = np.stack([band[at : at + size, at : at + size] for at in first + places * parts])
+        return np.tensordot(shares, grams, 1), np.tensordot(shares, moments[:, first : first + size], 1), stride
+
+    def solve(shape: tuple[int, float], ridges: np.ndarray) -> Filter:
+        grams, sums, stride = pooled(*shape)
+        weights = np.stack([_solve(gram, each, ridges) for gram, each in zip(grams, sums, strict=True)])
+        weights = weights.reshape(len(grams), 2 * shape[0] + 1, parts, -1)
+        return {"weights": np.repeat(weights, stride, axis=0)[:sensors] if shape[1] else weights}
 
     return solve
