@@ -100,11 +100,14 @@ def _own_times(path: Path, traces: list[Trace]) -> None:
     pd.DataFrame(series).to_csv(path, index=False)
 
 
+UNALIGNED = WAVEFORMS | {"own times.csv": _own_times}
+
+
 def unaligned_files(folder: Path, frame: pd.DataFrame) -> Iterator[Path]:
     """One channel starts late, between the others' samples, or has twice their rate."""
     for way, change in ("late", (40, 1)), ("between", (2.25, 1)), ("faster", (0, 2)):
         traces = [_shifted(each, *change) if each.name == VICTIM else each for each in traces_of(frame)]
-        for name, write in (WAVEFORMS | {"own times.csv": _own_times}).items():
+        for name, write in UNALIGNED.items():
             write(folder / f"{way}, {name}", traces)
             yield folder / f"{way}, {name}"
 

@@ -93,6 +93,7 @@ def repaired(clean: pd.DataFrame, path: Path, site: Site) -> str:
     window = result.windows.iloc[0]
     if window.status != "ok":
         raise vivjax.InputError(window.status)
+    clean = clean[:-1] if "last line is cut short" in window.notes else clean
     seconds = (clean.time - clean.time[0]).dt.total_seconds()
     ends = [float(each) for each in (re.findall(r"only (\S+) to (\S+) s", window.notes) or [(0, np.inf)])[-1]]
     kept = clean[seconds.between(ends[0] - 0.01, ends[1] - 0.01)].drop(

@@ -244,3 +244,12 @@ def test_a_slower_channel_sets_the_rate(between):
     record = open_record(pd.DataFrame({"fast": 2 * motion, "slow": slow}), fs=20)
     assert record.fs == 10
     np.testing.assert_allclose(record.read(50, 700), np.outer(motion[100:1400:2], [2, 1]), atol=1e-3)
+
+
+def test_a_table_of_modes_keeps_the_hour_that_autumn_repeats():
+    from vivjax.jobs.track_time import seconds_of
+
+    times = pd.date_range("2024-10-26 22:00Z", periods=30, freq="10min").repeat(3)
+    local = pd.Series(times.tz_convert("Europe/Berlin").strftime("%Y-%m-%d %H:%M:%S"))
+    _, seconds = seconds_of(local, Site(time_zone="Europe/Berlin"))
+    assert list(seconds) == [time.timestamp() for time in times]

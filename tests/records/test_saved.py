@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.faults import UNALIGNED
 from benchmarks.recorded import FORMATS, WAVEFORMS, Trace
 from benchmarks.saved import TABLES, TEXTS, TIMES, save_text
 from vivjax.errors import InputError
@@ -95,7 +96,7 @@ def test_a_cut_file_gives_true_samples_or_a_message(tmp_path, name):
             np.testing.assert_allclose(found[:-1][known], true[known], rtol=1e-8, atol=1e-15)
 
 
-@pytest.mark.parametrize("name", WAVEFORMS)
+@pytest.mark.parametrize("name", UNALIGNED)
 @pytest.mark.parametrize(("lag_s", "fs"), [(2.0, 20), (0.0125, 20), (0.0, 50)])
 def test_own_rates_and_starts_keep_the_phase(tmp_path, name, lag_s, fs):
     def motion(time_s):
@@ -103,12 +104,14 @@ def test_own_rates_and_starts_keep_the_phase(tmp_path, name, lag_s, fs):
 
     start = pd.Timestamp("2024-01-31 12:00Z")
     late = Trace("b", 2 * motion(lag_s + np.arange(60 * fs) / fs), fs, start + pd.Timedelta(seconds=lag_s))
-    WAVEFORMS[name](tmp_path / name, [Trace("a", motion(np.arange(1200) / 20), 20, start), late])
+    speed = Trace("rpm", np.full(1200, 12.0), 20, start, "rpm")
+    UNALIGNED[name](tmp_path / name, [Trace("a", motion(np.arange(1200) / 20), 20, start), late, speed])
     record = open_record(tmp_path / name)
     first, second = record.read(100, 1100).T
     assert record.fs == 20
     np.testing.assert_allclose(second, 2 * first, atol=2e-3)  # The filter's ripple, and its 4096 phases.
     assert any("resampled" in note for note in record.notes) == (lag_s != 2)
+    np.testing.assert_equal(record.stretch(100, 1100).rpm, None if name.endswith(".mseed") else 12.0)
 
 
 def test_a_gap_between_traces_is_listed_and_spoils_only_its_window(tmp_path):

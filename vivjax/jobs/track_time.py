@@ -87,11 +87,12 @@ def plain(label: str) -> str:
 
 
 def seconds_of(values: pd.Series, site: Site) -> tuple[Kind, np.ndarray]:
-    codes, distinct = pd.factorize(values)  # A window's stamp stands once for each mode.
-    times = parse_times(pd.Series(distinct, name=values.name), site)
+    # A window's stamp stands once for each mode. Only neighbours are merged, as autumn repeats an hour of local time.
+    is_new = np.diff(pd.factorize(values)[0], prepend=-2) != 0
+    times = parse_times(values[is_new], site)
     dated = times.dtype.kind == "M"
     seconds = ((times - EPOCH).dt.total_seconds() if dated else times).to_numpy(float)
-    return "date" if dated else "seconds", np.r_[seconds, np.nan][codes]
+    return "date" if dated else "seconds", seconds[np.cumsum(is_new) - 1]
 
 
 def read_clock(table: Table, site: Site) -> Stamped | None:

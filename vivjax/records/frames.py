@@ -1,6 +1,7 @@
 """Tables that are no records, such as modes and operating conditions, read as tolerantly as records are."""
 
 import os
+import re
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,7 @@ def read_frame(source: str | os.PathLike[str] | np.ndarray | pd.DataFrame, varia
     series, units = [], {}
     for position, (column, values) in enumerate(zip(table.columns, arrays, strict=True)):
         one = pd.Series(values.astype(float) if column.kind == "number" else values)
-        one.name = column.label or column.name or f"Unnamed: {position}"
+        one.name = re.sub(r"^__index_level_\d+__$", "", column.label or column.name) or f"Unnamed: {position}"
         if values.dtype.kind == "M" and column.unit == "UTC":
             one = one.dt.tz_localize("UTC")
         elif column.unit:

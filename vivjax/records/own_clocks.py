@@ -1,5 +1,6 @@
 """Tables whose channels do not share their instants: each has its own time column, or fills only every k-th row."""
 
+import contextlib
 import re
 from collections.abc import Sequence
 from functools import partial
@@ -43,13 +44,19 @@ def with_own_clocks(table: Table, site: Site) -> Table:
         raise InputError(
             f"its channels have their own time columns ({names}), with gaps. Save them with one time column."
         )
+    for index in set(owner.values()) - set(used):  # Those of operating variables alone, such as the rotor speed
+        with contextlib.suppress(InputError):
+            own = _clock(table.columns[index], table.read([index], 0, table.row_count)[0], site)
+            if own.slots is None and (own.origin is not None) == bool(dates):
+                clocks[index] = own
+    left_out = (*table.left_out, *(table.columns[index].name for index in others if owner[index] not in clocks))
     waveforms = []
     for index in others:
         if clock := clocks.get(owner[index]):
             start_s = clock.start_s + ((clock.origin - min(dates)) / pd.Timedelta(seconds=1) if dates else 0)
             piece = Piece(start_s, clock.fs, clock.sample_count, partial(_every, table, index, 0, 1))
             waveforms.append(Waveform(table.columns[index], [piece]))
-    return aligned(waveforms, min(dates, default=None), table.left_out, table.notes)
+    return aligned(waveforms, min(dates, default=None), left_out, table.notes)
 
 
 def _is_own_time(table: Table, index: int) -> bool:

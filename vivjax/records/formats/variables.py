@@ -52,7 +52,10 @@ def from_variables(variables: Sequence[Variable], variable: str | None, whole: b
     ]
     timings = [(rate_of(context, each), start_of(context, each)) for each in chosen]
     if len({(_count(line), *timing) for each, timing in zip(lines, timings, strict=True) for line in each}) > 1:
-        return _as_waveforms(lines, timings, left_out)
+        timed = _timed_companions(variables, context, chosen[0], _count(series[0]))
+        lines += [_lines(each, context, True) for each in timed if each not in chosen]
+        timings += [(rate_of(context, each), start_of(context, each)) for each in timed if each not in chosen]
+        return _as_waveforms(lines, timings, [name for name in left_out if name not in [each.name for each in timed]])
     beside = [each for each in near(variables, chosen[0]) if each.name in left_out and len(each.shape) == 1]
     beside = [each for each in beside if each.is_companion or (whole and len(chosen[0].shape) == 1 and not variable)]
     _check_times(context, chosen)
@@ -161,6 +164,20 @@ def _read(series: Sequence[_Series], indices: Sequence[int], start: int, stop: i
                 part = line.part - min(across) if isinstance(line.part, int) else line.part
                 parts[index].append(block if part is None else block[part])
     return [parts[index][0] if len(parts[index]) == 1 else np.concatenate(parts[index]) for index in indices]
+
+
+def _timed_companions(
+    variables: Sequence[Variable], context: Sequence[Variable], array: Variable, count: int
+) -> list[Variable]:
+    """The operating vectors, such as the rotor speed, whose stated timing makes them last as long as `array`."""
+    duration_s = count / (rate_of(context, array) or np.nan)
+    return [
+        each
+        for each in near(variables, array)
+        if len(each.shape) == 1 and each.dtype.kind in "iuf" and each.is_companion and not each.is_time
+        if 0.9 < each.shape[0] / (rate_of(context, each) or np.nan) / duration_s < 1.1
+        if isinstance(start_of(context, each), pd.Timestamp) == isinstance(start_of(context, array), pd.Timestamp)
+    ]
 
 
 def _as_waveforms(lines: list[list[_Series]], timings: list[tuple[Any, Any]], left_out: list[str]) -> Table:
