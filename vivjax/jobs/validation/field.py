@@ -8,7 +8,7 @@ import pandas as pd
 
 from vivjax.classical import Settings
 from vivjax.jobs.prepare import prepare
-from vivjax.jobs.validation.corpus import Corpus, duration_s, recut
+from vivjax.jobs.validation.corpus import FEWEST_WINDOWS, Corpus, duration_s, recut
 from vivjax.jobs.validation.methods import Ssi, frequencies, part_of, preprocessed
 from vivjax.modal.metrics import ModeSet
 from vivjax.modal.spectra import fourier
@@ -78,7 +78,7 @@ def _audited(corpus: Corpus, reference: Reference) -> Iterator[tuple[str, str, F
     for name, windows in preprocessed(corpus.windows):
         yield "preprocessing", name, Ssi()(windows)
     for name, (size, shift) in CUTS.items():
-        if len(pieces := list(recut(corpus.windows, size, shift))) > 1:
+        if len(pieces := list(recut(corpus.windows, size, shift))) >= FEWEST_WINDOWS:
             yield "boundaries", name, Ssi()(pieces)
 
 
