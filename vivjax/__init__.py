@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from vivjax.jobs.riser.generate import generate
     from vivjax.jobs.simulate import simulate_tower
     from vivjax.jobs.simulate_riser import simulate_riser
+    from vivjax.jobs.sweep import sweep
     from vivjax.jobs.track import track
     from vivjax.jobs.train import train
     from vivjax.records import Record, Site, load_site, open_record
@@ -35,6 +36,7 @@ __all__ = [
     "simulate_openfast",
     "simulate_riser",
     "simulate_tower",
+    "sweep",
     "track",
     "train",
 ]
@@ -48,6 +50,7 @@ _HOMES = {
     "simulate_openfast": "jobs.openfast",
     "simulate_riser": "jobs.simulate_riser",
     "simulate_tower": "jobs.simulate",
+    "sweep": "jobs.sweep",
     "track": "jobs.track",
     "train": "jobs.train",
 }

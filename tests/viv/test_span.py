@@ -64,3 +64,15 @@ def test_drift_is_not_the_dominant_motion():
     time = np.arange(4000)[:, None]
     run = np.cos(2 * np.pi * time / 12.5 + PLACES) + 20 * time / 4000
     assert gauge_of([run], PLACES).period == pytest.approx(12.5, rel=0.01)
+
+
+def test_spikes_are_replaced_but_loud_motion_is_not():
+    clean = noisy(waves(PLACES))
+    run = clean.copy()
+    run[[300, 700, 1200], [2, 2, 6]] = 5000, -40, 1e9
+    gauge, wanted = gauge_of([run], PLACES), gauge_of([clean], PLACES)
+    np.testing.assert_allclose(gauge.standardised(run), wanted.standardised(clean), atol=0.3)
+    assert np.isnan(gauge.measured(run)).sum() == 3
+    assert np.isfinite(gauge.measured(clean * np.linspace(1, 30, len(clean))[:, None])).all()
+    for end in 301, 1201:
+        np.testing.assert_array_equal(gauge.measured(run[:end]), gauge.measured(run)[:end])

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+import scipy.ndimage
 import scipy.signal
 from jaxtyping import Bool, Float
 
@@ -14,6 +16,7 @@ from vivjax.viv.examples import Run
 OUTLYING = (0.03, 6.0)  # A sensor whose RMS over the median is outside these has its own scale.
 LEAST_PRESENT = 0.5  # Of the rows, for a sensor to count as live.
 FEWEST_REPEATS = 8
+SPIKE_SIZE, SPIKE_LEAP = 8.0, 4.0  # A spike is over both: times the RMS, and times the last cycle's peak.
 NORMAL_90 = 1.645  # Standard deviations in half a 90% interval.
 
 
@@ -31,8 +34,9 @@ class Gauge(NamedTuple):
         return _patience(self.period) + span.FILL_STEPS
 
     def measured(self, run: Run) -> Run:
-        """In standard units, with NaN for whatever is missing, stuck or dead."""
-        return np.where(self.live, (_unstuck(run, self.period) - self.offset) / self.scale, np.nan)
+        """In standard units, with NaN for whatever is missing, stuck, a spike or dead."""
+        values = (_unstuck(run, self.period) - self.offset) / self.scale
+        return np.where(self.live & ~_spikes(values, self.period), values, np.nan)
 
     def standardised(self, run: Run) -> Run:
         """Ready for a model. No row depends on a later one."""
@@ -60,17 +64,21 @@ class Gauge(NamedTuple):
 
 
 def gauge_of(runs: Sequence[Run], positions: Float[np.ndarray, " sensor"]) -> Gauge:
-    period = _period(runs)
-    joined, raw = np.ma.masked_invalid(np.concatenate([_unstuck(run, period) for run in runs])), np.concatenate(runs)
+    raw = pd.DataFrame(np.concatenate(runs))
+    middle = raw.median().to_numpy()
+    size = abs(raw - middle).quantile(0.98).to_numpy() / 2 + 1e-100  # About the RMS, whatever the spikes.
+    period = _period([np.clip(run, middle - SPIKE_SIZE * size, middle + SPIKE_SIZE * size) for run in runs])
+    kept = [np.where(_spikes((run - middle) / size, period), np.nan, _unstuck(run, period)) for run in runs]
+    joined = np.ma.masked_invalid(np.concatenate(kept))
     present, rms = joined.count(0), joined.std(0).filled(0)
-    moving = np.fmax.reduce(raw) > np.fmin.reduce(raw)
+    moving = (raw.max() > raw.min()).to_numpy()
     live = moving & (rms > 0) & (present >= LEAST_PRESENT * present[moving].max(initial=0))
     if not live.any():
         raise InputError("no sensor moves. Give a record of vibration, or leave these channels out of the site file.")
     relative = rms / np.median(rms[live])
     usual = live & (relative > OUTLYING[0]) & (relative < OUTLYING[1])
     common = np.sqrt(np.mean(rms[usual if usual.any() else live] ** 2))
-    offset = np.where(live, joined.mean(0).filled(0), np.ma.median(np.ma.masked_invalid(raw), axis=0).filled(np.nan))
+    offset = np.where(live, joined.mean(0).filled(0), middle)
     gauge = Gauge(positions, live, offset, np.where(live & ~usual, rms, common), period, {})
     return gauge._replace(field=span.field_of([gauge.measured(run) for run in runs], positions, live))
 
@@ -88,6 +96,15 @@ def _period(runs: Sequence[Run]) -> float:
 
 def _patience(period: float) -> int:
     return max(round(period), FEWEST_REPEATS)
+
+
+def _spikes(values: Run, period: float) -> Bool[np.ndarray, "time sensor"]:
+    size, steps = np.nan_to_num(abs(values)), _patience(period)
+    if size.max(initial=0) <= SPIKE_SIZE:
+        return np.zeros(size.shape, bool)
+    earlier = np.vstack([np.zeros_like(size[:1]), size[:-1]])
+    peak = scipy.ndimage.maximum_filter1d(earlier, steps, axis=0, mode="constant", origin=(steps - 1) // 2)
+    return size > np.maximum(SPIKE_SIZE, SPIKE_LEAP * peak)
 
 
 def _unstuck(run: Run, period: float) -> Run:

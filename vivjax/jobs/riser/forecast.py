@@ -77,6 +77,7 @@ def forecast(
 
     `at` adds places with no sensor. `test` is a record to forecast from every origin, and is never trained on.
     """
+    at = np.ravel(at).tolist()
     check_whole("history", history, MOST_HISTORY)
     check_whole("horizon", horizon, MOST_HORIZON)
     check_whole("seed", seed, output.MOST_SEED, 0)

@@ -39,9 +39,7 @@ def read_facts(model: RiserModel, runs: Sequence[Measured], loaded: bool) -> lis
         for line, gauge in pairs
     )
     if lost:
-        facts.append(
-            f"{lost:,} samples are missing or stuck. Gaps are left out, and the rest come from their neighbours."
-        )
+        facts.append(f"{lost:,} samples are missing, stuck or spikes. Those not in gaps were estimated.")
     return facts
 
 
