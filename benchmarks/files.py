@@ -104,6 +104,11 @@ def repaired(clean: pd.DataFrame, path: Path, site: Site) -> str:
     return NOTED if are_alike(result.modes, vivjax.identify(kept, site=site).modes, 1, 0.95) else WIDER
 
 
+def at_a_wrong_rate(path: Path) -> str:
+    vivjax.identify(path, fs=25)
+    return MISREAD
+
+
 def records(yardsticks: Path, folder: Path, seed: int) -> Iterator[Case]:
     for number, scenario in enumerate(STARTS):
         frame, _ = tower(yardsticks, folder, scenario, seed)
@@ -128,7 +133,7 @@ def records(yardsticks: Path, folder: Path, seed: int) -> Iterator[Case]:
                 f"{scenario}, {name}", partial(same_modes, clean, save_text(folder, "plain.csv", change(frame)), site)
             )
         path = save_text(folder, "plain.csv", frame)
-        yield Case(f"{scenario}, wrong --fs", lambda: vivjax.identify(path, fs=25) and MISREAD, "--fs says 25")  # noqa: B023
+        yield Case(f"{scenario}, wrong --fs", partial(at_a_wrong_rate, path), "--fs says 25")
 
 
 def faulty_records(yardsticks: Path, folder: Path, seed: int) -> Iterator[Case]:
@@ -216,9 +221,9 @@ def mode_tables(yardsticks: Path, folder: Path, seed: int) -> Iterator[Case]:
         found = vivjax.track(modes, conditions=conditions, site=site)
         if not (found.tracks.track.equals(clean.tracks.track) and found.residuals.shape == clean.residuals.shape):
             return MISREAD
-        numbers = (each.residuals.select_dtypes("number") for each in (found, clean))
+        ours, theirs = (each.residuals.select_dtypes("number") for each in (found, clean))
         times = (pd.to_datetime(each.residuals.iloc[:, 0], format="ISO8601").dt.round("s") for each in (found, clean))
-        return SAME if np.allclose(*numbers, atol=1e-4, equal_nan=True) and pd.Series.equals(*times) else MISREAD
+        return SAME if np.allclose(ours, theirs, atol=1e-4, equal_nan=True) and pd.Series.equals(*times) else MISREAD
 
     referee(yardsticks, "campaign.py", folder, "--days", 1, "--seed", seed)
     tables = {}

@@ -9,6 +9,7 @@ import re
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -117,7 +118,7 @@ def _ticks(times: pd.DatetimeIndex, unit: str) -> np.ndarray:
 
 
 # How UTC times are spelled, and the site keys that the spelling needs.
-TIMES: dict[str, tuple[Callable[[pd.DatetimeIndex], object], dict[str, object]]] = {
+TIMES: dict[str, tuple[Callable[[pd.DatetimeIndex], object], dict[str, Any]]] = {
     "ISO 8601": (lambda times: [time.isoformat() for time in times], {}),
     "Z": (lambda times: times.strftime("%Y-%m-%dT%H:%M:%S.%fZ"), {}),
     "no zone": (lambda times: times.tz_localize(None), {}),

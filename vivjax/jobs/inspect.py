@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from vivjax.records.windowing import time_label
 
 _MOST_SHOWN = 20
 _SAMPLES_A_WINDOW = 60_000  # Where the rate is unknown.
-Source = str | os.PathLike[str] | np.ndarray | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | np.ndarray | pd.DataFrame
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Tables whose channels do not share their instants: each has its own time column, or fills only every k-th row."""
 
 import contextlib
+import math
 import re
 from collections.abc import Sequence
 from functools import partial
@@ -104,6 +105,8 @@ def with_sparse_channels(table: Table, clock: Clock, channels: Sequence[int]) ->
 
 def _rhythm(head: np.ndarray) -> tuple[int, int]:
     """The first row with a new value, and the rows from one to the next. Those between are blank, or repeat it."""
+    if len(first := set(head[:4].tolist())) == 4 and not math.isnan(sum(first)):  # Nearly every channel
+        return 0, 1
     head = np.asarray(head, float)
     filled = np.flatnonzero(~np.isnan(head[1:]) & (head[1:] != head[:-1])) + 1
     if len(filled) < 16 or len(filled) > 0.51 * len(head):

@@ -15,6 +15,7 @@ _LONGEST_HOLE = 0.001
 _STUCK_SHARE, _STUCK_SAMPLES = 0.02, 50
 SPARSEST = 9  # Rows to a value. A slower channel is not worth the band that it would cost the others.
 _SPIKE_SPANS = 1.5  # In spans of the central 98% of the samples: 9 standard deviations from the mean of Gaussian noise.
+_PLAIN_RANGE = 10  # In standard deviations. A channel within it has no spike.
 _LONGEST_SPIKE = 3
 _RAIL_WIDTHS = np.array([5e-3, 1e-6])  # Of the range. A saturated sensor has a little noise, a converter none.
 # A steady sine lingers at its extremes too: 2.4 times as long as just inside them, and up to 4 once it is sampled.
@@ -113,6 +114,9 @@ def check_channels(values: np.ndarray, names: Sequence[str], lost: np.ndarray) -
 
 def _repair(series: np.ndarray, lost: np.ndarray, repairs: list[str]) -> str | None:
     """Fill holes and spikes, adding each kind to `repairs`; or say why that cannot be done."""
+    low, high = series.min(), series.max()
+    if high - low <= _PLAIN_RANGE * series.std() and not _is_frequent((series == low) | (series == high)):
+        return None
     _blank_marks(series)
     missing = np.isnan(series)
     if missing.any():
@@ -134,11 +138,15 @@ def _repair(series: np.ndarray, lost: np.ndarray, repairs: list[str]) -> str | N
     return None
 
 
+def _is_frequent(flags: np.ndarray) -> bool:
+    return bool(np.count_nonzero(flags) > max(_MOST_MISSING * len(flags), _RAIL_PILE))
+
+
 def _blank_marks(series: np.ndarray) -> None:
     """A logger's own mark for "no value", where it is too frequent to stand out as spikes do."""
     for mark in np.fmin.reduce(series), np.fmax.reduce(series):
         marked = series == mark
-        if max(_MOST_MISSING * len(series), _RAIL_PILE) < np.count_nonzero(marked) < 0.3 * len(series):
+        if _is_frequent(marked) and marked.mean() < 0.3:
             rest = series[~marked & ~np.isnan(series)]
             if len(rest) and np.abs(rest - mark).min() > _SPIKE_SPANS * np.ptp(rest) > 0:
                 series[marked] = np.nan
@@ -146,7 +154,7 @@ def _blank_marks(series: np.ndarray) -> None:
 
 def _spikes(series: np.ndarray) -> np.ndarray | None:
     """A few samples, or one repeated value, far beyond all the rest. A real shock rings on, so it is none."""
-    if np.ptp(series) <= 10 * series.std():
+    if np.ptp(series) <= _PLAIN_RANGE * series.std():
         return None
     low, high = np.quantile(series, [0.01, 0.99])
     excess = np.maximum(series - high, low - series)

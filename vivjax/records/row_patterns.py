@@ -40,7 +40,9 @@ def repeats_rows(table: Table, time: Sequence[int], channels: Sequence[int]) -> 
     A row for each sensor looks like either, and would pass for one channel at a multiple of the rate, so it is refused.
     """
     count = min(table.row_count, _HEAD_ROWS)
-    shared = np.all([each[1:] == each[:-1] for each in table.read(time, 0, count)], axis=0) if time else np.zeros(0)
+    shared = (
+        np.all([each[1:] == each[:-1] for each in table.read(time, 0, count)], axis=0) if time else np.zeros(0, bool)
+    )
     if not shared.any():
         return False
     for index, column in enumerate(table.columns):

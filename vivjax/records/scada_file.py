@@ -54,7 +54,7 @@ def _interpret(name: str, table: Table, site: Site) -> Scada:
     middle_s = stamps.seconds + site.scada_offset_s + (0.5 - share) * step_s
     yaw = _yaw(table, rows, middle_s, site)
     if not roles:
-        return Scada(name, "", stamps.origin, step_s, *np.empty((3, 0)), yaw=yaw)
+        return Scada(name, "", stamps.origin, step_s, np.empty(0), np.empty(0), np.empty(0), yaw=yaw)
     values = _numbers(table, list(roles.values()), rows)
     values *= np.array(scada_columns.rpm_factors(table.columns, roles, site))[:, None]
     series = dict(zip(roles, values, strict=True))

@@ -74,7 +74,8 @@ def _without_bursts(window: Window, least: float) -> Window:
     )
     is_free_decay = motion.argmax() == 0 and motion[0] > _DECAY  # What follows it is only the sensors' noise.
     if len(calm) and np.diff(calm).max() >= least and not is_free_decay:
-        return window.part(*map(int, calm[np.diff(calm).argmax()]), cause)
+        first, stop = calm[np.diff(calm).argmax()]
+        return window.part(int(first), int(stop), cause)
     if not is_free_decay and (len(runs(seeds)) > 2 or not struck.any()):
         return replace(window, notes=(*window.notes, "the load comes in bursts, which can add false modes"))
     return replace(window, samples=None, status=f"a transient: {cause}, and steady vibration is needed")

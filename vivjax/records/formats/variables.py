@@ -68,7 +68,7 @@ def from_variables(variables: Sequence[Variable], variable: str | None, whole: b
 
 def _choose(variables: Sequence[Variable], context: Sequence[Variable], variable: str | None) -> list[Variable]:
     """One matrix, or vectors that are a channel each."""
-    arrays = [each for each in variables if each.shape and min(each.shape) and _is_numeric(each.dtype)]
+    arrays = [each for each in variables if each.shape and all(each.shape) and _is_numeric(each.dtype)]
     found = [each for each in arrays if not each.is_companion and len(each.shape) <= 2]
     if variable is not None:
         names = chosen_names([each.name for each in arrays], variable)
