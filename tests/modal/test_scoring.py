@@ -56,7 +56,7 @@ def test_shapes_are_recovered_and_the_residual_is_white(fitted):
     shapes = [readout.full_shapes(*each, np.array([0]))[0] * each[0].unit for each in fitted]
     assert mac(np.array(shapes), SHAPE[None]).min() > 0.999
     # The fit takes about 15 of 256 degrees of freedom, and the taper adds a few percent.
-    assert np.mean([readout.dispersion(*each[1:]) for each in fitted]) == pytest.approx(1, abs=0.1)
+    assert np.mean([fit.dispersion for *_, fit in fitted]) == pytest.approx(1, abs=0.1)
 
 
 def test_a_band_of_nan_is_flagged_and_spares_its_batch(fitted):

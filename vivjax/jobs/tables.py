@@ -11,7 +11,6 @@ from vivjax.arrays import unit_shapes
 from vivjax.jobs.prepare import Prepared
 from vivjax.modal.evidence import Candidate
 from vivjax.modal.identification import Identified
-from vivjax.modal.readout import dispersion
 from vivjax.modal.spectrum import Spectrum
 from vivjax.records import Window
 from vivjax.report.summary import KEY, Detail
@@ -64,7 +63,7 @@ def analysed(window: Window, prepared: Prepared, found: Identified) -> Rows:
             rows.candidates.append(key | values | {"reason": each.reason})
         else:
             rows.modes.append(key | mode_row(each, spectrum, names) | {"yaw_deg": window.yaw_deg})
-    fits = [dispersion(band.projection, band.fit) for band in found.outcomes if band.has_modes]
+    fits = [float(band.fit.dispersion) for band in found.outcomes if band.has_modes]
     rows.windows[0] |= {
         "rpm": speed.rpm,
         "rpm_from": speed.origin,

@@ -122,10 +122,11 @@ def triangle(stored: Array) -> Array:
 def stored(matrices: np.ndarray) -> np.ndarray:
     """The parameters of background matrices."""
     factor = np.linalg.cholesky(matrices / BACKGROUND_SCALE)
-    below = np.tril(factor / np.diagonal(factor, axis1=1, axis2=2)[:, :, None], -1)
-    below /= np.maximum(np.linalg.norm(below, axis=2, keepdims=True) / 3, 1)
-    log_length = np.log(np.linalg.norm(factor, axis=2))
-    return (below.real + below.imag.swapaxes(1, 2) + log_length[:, None] * np.eye(matrices.shape[1])).astype(np.float32)
+    size = matrices.shape[1]
+    below = factor / factor.diagonal(0, 1, 2)[:, :, None] - np.eye(size)
+    below /= np.maximum(np.sqrt(np.vecdot(below, below).real)[:, :, None] / 3, 1)
+    log_length = 0.5 * np.log(matrices.diagonal(0, 1, 2).real / BACKGROUND_SCALE)
+    return (below.real + below.imag.swapaxes(1, 2) + log_length[:, None] * np.eye(size)).astype(np.float32)
 
 
 def spectra_of(spectral: Spectral, band: Band) -> Float[Array, "3+order cell"]:

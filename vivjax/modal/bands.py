@@ -1,5 +1,6 @@
 """Cut a spectrum into small fitting problems: a band round each cluster of modes, on a few directions."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from jaxtyping import Bool, Complex, Float, Int
 
 from vivjax.modal import band_model, orders
 from vivjax.modal.band_model import NOISE_FLOOR, TYPICAL_DAMPING, Band, Parameters
+from vivjax.modal.decoder import outer
 from vivjax.modal.spectra import FIRST_BIN
 from vivjax.modal.spectrum import Spectrum
 
@@ -37,9 +39,9 @@ class Projection:
     band: Band
     start: Parameters
     edges: Int[np.ndarray, " edge"]
-    projected: Complex[np.ndarray, "bin direction"]
+    projected: Complex[np.ndarray, "direction bin"]
     lift: Float[np.ndarray, "channel direction"]
-    background: Float[np.ndarray, "channel channel"]
+    background: tuple[Float[np.ndarray, " channel"], Float[np.ndarray, "channel channel"]]  # Eigenvalues and vectors.
     orders: list[int]
     explaining: Float[np.ndarray, "order direction direction"]  # See `handed_over`.
 
@@ -68,13 +70,15 @@ def limits(spectrum: Spectrum, cluster: list[Guess], others: list[Guess]) -> tup
     A narrow band cannot tell a sloping load from a shift of frequency, nor a weak mode from its background.
     """
     stop, rotor = spectrum.edges[-1], spectrum.rotor
-    frequency, width = np.array([(guess.frequency, guess.half_width) for guess in cluster]).T
     few_orders = 1.2 * rotor.blades * rotor.rate if rotor else np.inf
-    reach = np.minimum(np.maximum(15 * width, 0.33 * frequency), few_orders)
-    reach = np.minimum(np.maximum(reach, np.maximum(8 * width, 90)), 0.6 * frequency)
-    low, high, first, last = (frequency - reach).min(), (frequency + reach).max(), frequency.min(), frequency.max()
+    first, last = min(each.frequency for each in cluster), max(each.frequency for each in cluster)
+    low, high = first, last
+    for each in cluster:
+        reach = min(max(15 * each.half_width, 0.33 * each.frequency), few_orders)
+        reach = min(max(reach, 8 * each.half_width, 90), 0.6 * each.frequency)
+        low, high = min(low, each.frequency - reach), max(high, each.frequency + reach)
     for other in others:
-        skirt = 1.5 * other.half_width * np.sqrt(max(other.height - 0.5, 0))
+        skirt = 1.5 * other.half_width * math.sqrt(max(other.height - 0.5, 0))
         if other.frequency < first:
             low = max(low, other.frequency + min(skirt, 0.4 * (first - other.frequency)))
         elif other.frequency > last:
@@ -85,28 +89,36 @@ def limits(spectrum: Spectrum, cluster: list[Guess], others: list[Guess]) -> tup
 
 def project(spectrum: Spectrum, cluster: list[Guess], low: int, high: int) -> Projection:
     """Set up the fit of `cluster` on the bins from `low` to `high`."""
-    coefficients = spectrum.coefficients[low:high].astype(complex)
+    parts = spectrum.coefficients[low:high].T.astype(complex, order="C").view(float)  # Real and imaginary in turn.
     frequency, width, height = np.array([(guess.frequency, guess.half_width, guess.height) for guess in cluster]).T
     distance = np.abs(np.arange(low, high) - frequency[:, None])
     resonance = 1 / (1 + (distance / width[:, None]) ** 2)
-    background = _background(coefficients, 1 / (1 + np.minimum(height, 100) @ resonance))
-    analysis = _directions(coefficients, background, resonance, min(max(len(cluster), 2), coefficients.shape[1]))
-    projected, lift = coefficients @ analysis, background @ analysis
+    values, vectors = background = _background(parts, 1 / (1 + np.minimum(height, 100) @ resonance))
+    root, squared = np.sqrt(values), resonance**2
+    peaks = _real_csd(parts, squared.sum(1) ** -0.5 @ resonance)
+    # The directions along which the resonances stand highest over the background, scaled so that it is the identity.
+    directions = np.linalg.eigh((vectors / root).T @ peaks @ (vectors / root))[1][:, ::-1][:, : max(len(cluster), 2)]
+    analysis, lift = vectors / root @ directions, vectors * root @ directions
+    projected = (analysis.T @ parts).view(complex)
+    products = outer(projected, projected)
+    power = products.trace()
 
-    chosen = orders.choose(spectrum.rotor, projected, low, high)
+    chosen = orders.choose(spectrum.rotor, power, low, high)
     lines = chosen.combs[:, :2].sum((0, 1))
-    edges = low + _cell_edges((1 / (distance + 2 * width[:, None])).sum(0) + 2 * lines / (lines.sum() + 10))
-    csd, count, centre, combs = _cells(projected, chosen.combs, edges)
-    scales = frequency.mean(), (high - low) / 2, max(width.max(), 1.0), 2 * spectrum.order - 1
+    edges = low + _cell_edges((1 / (distance + 2 * width[:, None])).sum(0) + lines * (2 / (lines.sum() + 10)))
+    csd, count, centre, combs = _cells(products, chosen.combs, edges)
+    scales = frequency.sum() / len(cluster), (high - low) / 2, max(*width, 1.0), 2 * spectrum.order - 1
     # Round a strong peak, most of what looks like background is the peak's own flanks; other directions show the rest.
-    strong = (resonance**2 @ (np.abs(projected) ** 2).sum(1) / (resonance**2).sum(1)).max() > PLAIN_PEAK
-    floor = np.linalg.eigvalsh(background)[(len(background) - 1) // 2]
-    quiet = np.clip(0.4 * np.log(floor / (lift**2).sum(0)), -2.5, 0) * strong
-    values = csd, count, centre, *scales, lift.T @ lift / (lift**2).sum(), quiet, combs
-    band = Band(*(np.asarray(value, np.float32) for value in values))
+    strong, metric = (squared @ power / squared.sum(1)).max() > PLAIN_PEAK, lift.T @ lift
+    quiet = (0.4 * np.log(values[(len(values) - 1) // 2] / metric.diagonal())).clip(-2.5, 0) * strong
+    band = Band(
+        *(np.asarray(each, np.float32) for each in (csd, count, centre, *scales, metric / metric.trace(), quiet, combs))
+    )
 
     start = _start(band, cluster, np.array([guess.shape for guess in cluster]) @ analysis)
-    explaining = band_model.stored(orders.explaining(chosen, projected))
+    if not chosen.number:
+        return Projection(band, start, edges, projected, lift, background, [], start.spatial.background[2:])
+    explaining = band_model.stored(orders.explaining(chosen, products))
     projection = Projection(band, start, edges, projected, lift, background, chosen.number, explaining)
     return replace(
         projection, start=handed_over(projection, start, np.asarray(~overlapping(band, frequency, width).any(0)))
@@ -116,9 +128,9 @@ def project(spectrum: Spectrum, cluster: list[Guess], low: int, high: int) -> Pr
 def _start(band: Band, cluster: list[Guess], shapes: Float[np.ndarray, "mode direction"]) -> Parameters:
     """The guesses as parameters, each with the height that fits the CSD along its shape."""
     frequency, width = np.array([(guess.frequency, guess.half_width) for guess in cluster]).T
-    shapes = shapes / (np.linalg.norm(shapes, axis=1, keepdims=True) + 1e-30)
+    shapes = shapes / (np.sqrt(np.vecdot(shapes, shapes))[:, None] + 1e-30)
     dual = np.linalg.solve(shapes @ shapes.T + 0.1 * np.eye(len(cluster)), 1.1 * shapes)
-    resonance, load = _resonance(band, frequency, width), 1 + band.combs.mean(1).sum(0)
+    resonance, load = _resonance(band, frequency, width), 1 + band.combs.sum((0, 1)) / band.combs.shape[1]
     weight = band.bins * (resonance / load) ** 2
     power = np.einsum("mi,ijc,mj->mc", dual, band.csd, dual) - 0.5
     peak = (weight * power / load).sum(1) / (weight * resonance).sum(1)
@@ -139,7 +151,7 @@ def _resonance(band: Band, frequency: np.ndarray, half_width: np.ndarray) -> Flo
 def overlapping(band: Band, frequency: np.ndarray, half_width: np.ndarray) -> Bool[np.ndarray, "mode order"]:
     """Whether each resonance lies on each of the band's rotor orders."""
     resonance, comb = _resonance(band, frequency, half_width + 1), band.combs[:, 1]
-    norms = np.sqrt(np.outer(resonance**2 @ band.bins, comb**2 @ band.bins))
+    norms = np.sqrt((resonance**2 @ band.bins)[:, None] * (comb**2 @ band.bins))
     return (resonance * band.bins) @ comb.T > 0.45 * norms
 
 
@@ -150,41 +162,33 @@ def handed_over(projection: Projection, parameters: Parameters, heirs: Bool[np.n
     return parameters._replace(spatial=parameters.spatial._replace(background=background))
 
 
-def _background(coefficients: np.ndarray, weight: np.ndarray) -> np.ndarray:
+def _real_csd(parts: Float[np.ndarray, "channel 2*bin"], weight: Float[np.ndarray, " bin"]) -> np.ndarray:
+    """The real part of the weighted sum of y y^H."""
+    return (parts * np.repeat(weight, 2)) @ parts.T
+
+
+def _background(parts: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The real CSD between the peaks, with the eigenvalues lifted that too few bins would leave too small."""
-    mean = ((coefficients.T * (weight / weight.sum())) @ coefficients.conj()).real
-    values = np.linalg.eigvalsh(mean)
-    bins = weight.sum() ** 2 / (weight @ weight)
-    return mean + (
-        len(mean) * max(len(mean) / 8, 1) / bins * values[(len(mean) - 1) // 2] + 1e-7 * values[-1]
-    ) * np.eye(len(mean))
-
-
-def _directions(coefficients: np.ndarray, background: np.ndarray, resonance: np.ndarray, count: int) -> np.ndarray:
-    """Real channel weights U with U^T B U = I along which the resonances stand highest over the background B."""
-    weight = (resonance / np.sqrt((resonance**2).sum(1, keepdims=True))).sum(0)
-    inverse = np.linalg.inv(np.linalg.cholesky(background))
-    peaks = inverse @ ((coefficients.T * weight) @ coefficients.conj()).real @ inverse.T
-    return inverse.T @ np.linalg.eigh(peaks)[1][:, ::-1][:, :count]
+    weight = weight / weight.sum()
+    (values, vectors), size = np.linalg.eigh(_real_csd(parts, weight)), len(parts)
+    return values + size * max(size / 8, 1) * (weight @ weight) * values[(size - 1) // 2] + 1e-7 * values[-1], vectors
 
 
 def _cell_edges(density: np.ndarray) -> np.ndarray:
     """Up to `CELLS` cells, narrow where `density` is high. Cells are single bins, or small beside the resonance."""
     if len(density) <= CELLS:
         return np.arange(len(density) + 1)
-    density = density + 0.3 * density.mean()
+    density = density + 0.3 / len(density) * density.sum()
     for _ in range(4):
         density = np.minimum(density * (CELLS / density.sum()), 1)
-    mass = np.cumsum(density)
-    return np.concatenate([[0], np.flatnonzero(np.diff((mass - 1e-6).astype(int))) + 1, [len(density)]])
+    cell = (density.cumsum() - 1e-6).astype(int)
+    return np.concatenate([[0], (cell[1:] != cell[:-1]).nonzero()[0] + 1, [len(density)]])
 
 
-def _cells(projected: np.ndarray, combs: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, ...]:
+def _cells(products: np.ndarray, combs: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, ...]:
     """The packed CSD, count, frequency and combs of each cell, padded to `CELLS`."""
-    count = np.diff(edges)
-    outer = np.add.reduceat(projected.T[:, None] * projected.T.conj(), edges[:-1] - edges[0], axis=2) / count
-    held = np.minimum(np.arange(CELLS), len(count) - 1)
-    csd = outer.real + outer.imag + NOISE_FLOOR * np.eye(len(outer))[:, :, None]
-    combs = np.add.reduceat(combs, edges[:-1] - edges[0], axis=2) / count
-    centre = (edges[held] + edges[held + 1] - 1) / 2
-    return csd[..., held], count[held] * (held == np.arange(CELLS)), centre, combs[..., held]
+    held, first = np.minimum(np.arange(CELLS), len(edges) - 2), edges[:-1] - edges[0]
+    start, stop = edges[held], edges[held + 1]
+    csd, combs = (np.add.reduceat(each, first, axis=2).take(held, 2) / (stop - start) for each in (products, combs))
+    floor = NOISE_FLOOR * np.eye(len(csd))[:, :, None]
+    return csd + floor, (stop - start) * (held == np.arange(CELLS)), (start + stop - 1) / 2, combs

@@ -69,9 +69,9 @@ def run_batched(function: Callable[[Item, Any], Result], items: Sequence[Item]) 
             launched.append((batch, function(stacked, np.int32(len(batch)))))
     results: list[Any] = [None] * len(items)
     for batch, result in launched:
-        leaves, structure = jax.tree.flatten(jax.device_get(result))
-        for row, index in enumerate(batch):
-            results[index] = structure.unflatten([leaf[row] for leaf in leaves])
+        leaves, structure = jax.tree.flatten(result)
+        for index, row in zip(batch, zip(*map(np.asarray, leaves), strict=True), strict=False):
+            results[index] = structure.unflatten(row)
     return results
 
 

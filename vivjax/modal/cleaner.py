@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any, NamedTuple, cast
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -20,6 +19,7 @@ from vivjax.modal.batching import batched, run_batched
 from vivjax.modal.layers import Convolution
 from vivjax.modal.spectrum import Cells, Spectrum
 from vivjax.modal.survey import local_mean
+from vivjax.programs import kept_jit
 
 DEEPEST = 14.0  # The least log gain: 61 dB down, which leaves the CSD within reach of single precision.
 WIDTHS = (1.5, 5.0, 16.0)  # Of the running means, in cells. The last gives the level.
@@ -143,7 +143,7 @@ def log_gains(cleaner: Cleaner, spectra: Sequence[Spectrum]) -> list[np.ndarray]
     return cast(list, [next(gains) if each.rotor else np.zeros(each.cells.csd.shape[:2], "f4") for each in spectra])
 
 
-@partial(jax.jit, static_argnums=0)
+@kept_jit(static=1)
 def _log_gains(architecture: Architecture, params: Any, inputs: Inputs, count: Array) -> Array:
     return batched(partial(log_gain, architecture, params), inputs, count)
 

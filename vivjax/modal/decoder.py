@@ -48,7 +48,7 @@ def pack(hermitian: Complex[Array, "..."]) -> Float[Array, "..."]:
     return hermitian.real + hermitian.imag
 
 
-def unpack(packed: Float[Array, "channel channel *freq"]) -> Complex[Array, "channel channel *freq"]:
+def unpack(packed: Float[AnyArray, "channel channel *freq"]) -> Complex[AnyArray, "channel channel *freq"]:
     """Undo `pack`."""
     return ((1 + 1j) * packed + (1 - 1j) * packed.swapaxes(0, 1)) / 2
 
@@ -87,8 +87,8 @@ def responses(
 
 
 def outer(
-    left: Complex[Array, "*batch channel freq"], right: Complex[Array, "*batch channel freq"]
-) -> Float[Array, "*batch channel channel freq"]:
+    left: Complex[AnyArray, "*batch channel freq"], right: Complex[AnyArray, "*batch channel freq"]
+) -> Float[AnyArray, "*batch channel channel freq"]:
     """`pack` of u v^H at each frequency."""
     return pack(left[..., :, None, :] * right[..., None, :, :].conj())
 

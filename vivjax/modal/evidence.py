@@ -17,7 +17,7 @@ from vivjax.modal import readout
 from vivjax.modal.bands import PLAIN_PEAK, Guess, Projection
 from vivjax.modal.rotor import Rotor
 from vivjax.modal.scoring import Fit
-from vivjax.modal.spectra import TAPER_FRACTION
+from vivjax.modal.spectra import TAPER_FRACTION, power_of
 from vivjax.modal.spectrum import Spectrum
 
 FIRST_CHANCE = 0.005  # A window yields nothing unless one of its modes is this unlikely to be noise.
@@ -51,7 +51,7 @@ def order_reason(order: int) -> str:
 
 def has_partner(frequency: float, others: Sequence[float] | np.ndarray) -> bool:
     """Whether a mode would complete a pair."""
-    return np.count_nonzero(np.abs(np.asarray(others) / frequency - 1) < PAIR_GAP) == 1
+    return sum(abs(float(other) / float(frequency) - 1) < PAIR_GAP for other in others) == 1
 
 
 def ample_gain(spectrum: Spectrum) -> float:
@@ -69,7 +69,7 @@ def noise_chance(
     channels = spectrum.coefficients.shape[1]
     nearby, anywhere = 2 * PAIR_GAP, np.log(spectrum.band_hz[1] / spectrum.band_hz[0]) + 1
     places = 20 * (1 + 6 / half_width) * (1.4 * nearby if partner else anywhere) * (20 * nearby) ** (modes - 1)
-    overfit = 1 + 0.4 * channels / len(projection.projected)  # The background comes from the same bins.
+    overfit = 1 + 0.4 * channels / projection.projected.shape[1]  # The background comes from the same bins.
     return float(places * gammaincc(modes * (channels + 1) / 2, max(gain, 0) / overfit))
 
 
@@ -124,9 +124,10 @@ def _is_tone(damping: float, half_width: float, coordinate: np.ndarray) -> bool:
 
 def _is_sidelobe(spectrum: Spectrum, frequency: float, shape: np.ndarray) -> bool:
     """Whether the power along a mode's shape is no more than the taper lets leak there from some other bin."""
-    power = np.abs(spectrum.coefficients @ shape.conj().astype(np.complex64)) ** 2
+    power = power_of(spectrum.coefficients @ shape.conj().astype(np.complex64))
     here = power[max(round(frequency) - 2, 0) : round(frequency) + 3].mean()
-    loud = np.flatnonzero(power > 300 * here)
+    if not len(loud := np.flatnonzero(power > 300 * here)):
+        return False
     distance = np.maximum(np.abs(loud - frequency), 1)
     return bool((power[loud] / (np.pi * distance) ** 2 / (1 + (TAPER_FRACTION * distance / 2) ** 4) > here / 2).any())
 

@@ -10,9 +10,12 @@ import numpy as np
 
 from vivjax.modal.bands import Guess
 from vivjax.modal.batching import batched, run_batched
+from vivjax.modal.decoder import Modes
 from vivjax.modal.estimator import Architecture, Inputs, estimate
 from vivjax.modal.slots import PEAKS, Proposals, pick_peaks
+from vivjax.modal.spectra import total_power
 from vivjax.modal.spectrum import Spectrum
+from vivjax.programs import kept_jit
 
 MOST_LINES = 8
 
@@ -54,7 +57,7 @@ def _inside(proposals: Proposals, wanted: np.ndarray) -> np.ndarray:
     return (proposals.modes.frequency >= wanted[0]) & (proposals.modes.frequency <= wanted[1])
 
 
-@partial(jax.jit, static_argnums=0)
+@kept_jit(static=1, returns=(Proposals, Modes))
 def _propose(architecture: Architecture | None, params: Any, inputs: Inputs, count: jax.Array) -> Proposals:
     if architecture is None:
         return batched(pick_peaks, inputs.cells, count)
@@ -73,7 +76,7 @@ def guesses(proposals: Proposals, least_presence: float) -> list[Guess]:
 def lines(spectrum: Spectrum, known: list[Guess]) -> list[Guess]:
     """The loudest single bins that nothing else accounts for. The network passes over tones; a fit must hold them."""
     coefficients = spectrum.coefficients[: spectrum.edges[-1]]
-    power = (coefficients.real**2 + coefficients.imag**2).sum(1)
+    power = total_power(coefficients)
     around = np.convolve(power, np.repeat([0.1, 0, 0.1], [5, 7, 5]), "same")
     height = power / (around + 1e-30) * (power > np.roll(power, 1)) * (power >= np.roll(power, -1))
     loud = np.flatnonzero(height > 8 + 25 / coefficients.shape[1])

@@ -108,7 +108,7 @@ def _search(spectrum: Spectrum, cluster: list[Guess], others: list[Guess]) -> Se
 def _missing_mode(spectrum: Spectrum, projection: Projection, fit: Fit, cluster: list[Guess]) -> Guess | None:
     gain, extra = readout.strongest_residual(projection, fit)
     partner = evidence.has_partner(extra.frequency, [each.frequency for each in cluster])
-    gain *= (PARTNER_OPTIMISM if partner else OPTIMISM) / readout.misfit(projection, fit)
+    gain *= (PARTNER_OPTIMISM if partner else OPTIMISM) / readout.misfit(fit)
     chance = evidence.noise_chance(spectrum, projection, gain, extra.half_width, partner=partner)
     return extra if chance < MOST_CHANCE else readout.hidden_in_background(projection, fit, cluster)
 
@@ -123,7 +123,7 @@ def _prune(
     """
     dropped = []
     while True:
-        gains, misfit = {}, readout.misfit(projection, fit)
+        gains, misfit = {}, readout.misfit(fit)
         frequency, half_width = fit.modes.frequency, fit.modes.frequency * fit.modes.damping_ratio
         on_order = bands.overlapping(projection.band, frequency, half_width)
         for mode in (each for each in np.argsort(fit.share**2 @ projection.band.bins) if active[each]):
@@ -164,7 +164,7 @@ def _credit_pair(
         if evidence.has_partner(fit.modes.frequency[weaker], fit.modes.frequency[[stronger]]):
             neither = active * ~np.isin(np.arange(len(active)), [weaker, stronger])
             reduced = yield Task(projection.band, fit.parameters, neither, np.float32(np.inf))
-            together = float(reduced.cost - fit.cost) / readout.misfit(projection, fit)
+            together = float(reduced.cost - fit.cost) / readout.misfit(fit)
             gains[stronger] = max(gains[stronger], together - gains[weaker])
             return
 

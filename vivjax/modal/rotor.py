@@ -4,6 +4,9 @@ Order n pushes with a(t) exp(2 pi i n turns(t)). The steady part of a(t) gives t
 the speed wanders; turbulence in a(t) gives broadened copies of it.
 """
 
+import math
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -11,7 +14,7 @@ import numpy as np
 import scipy.fft
 from jaxtyping import Float
 
-from vivjax.modal.spectra import TAPER_FRACTION, tukey
+from vivjax.modal.spectra import TAPER_FRACTION, phasor, power_of, tukey
 
 # Half-widths of the broadened copies, over 1P. Any broader, and high orders would swallow modes.
 BROADENING = np.array([0.0, 0.025, 0.08, 0.25])
@@ -48,7 +51,7 @@ class Rotor:
         resampled = np.interp(np.linspace(0, len(turns) - 1, POINTS + 1), np.arange(len(turns)), turns)
         return cls(resampled - resampled[0], blades, doubt)
 
-    @property
+    @cached_property
     def rate(self) -> float:
         """The mean of 1P, in bins."""
         return float(self.turns[-1] - self.turns[0])
@@ -61,7 +64,7 @@ class Rotor:
     @cached_property
     def extent(self) -> tuple[float, float]:
         """The least and the greatest 1P, in bins."""
-        return max(self.speed.min() - 2 * self.doubt, 0.3 * self.rate), self.speed.max() + 2 * self.doubt
+        return float(max(self.speed.min() - 2 * self.doubt, 0.3 * self.rate)), float(self.speed.max() + 2 * self.doubt)
 
     def is_main(self, order: int) -> bool:
         """Whether every rotor has this order: imbalance gives 1P and 2P, the passing blades their multiples."""
@@ -90,28 +93,40 @@ class Rotor:
 
     def comb(self, order: int, low: int, high: int) -> Float[np.ndarray, "width bin"]:
         """The order's spectrum at each `BROADENING` on the bins from `low` to `high`. Over all bins each sums to 1."""
-        if order not in self._lines:
-            self._lines[order] = self._line(order)
-        first, line = self._lines[order]
-        comb = np.zeros((len(line), high - low), np.float32)
-        start, stop = max(low, first), min(high, first + line.shape[1])
-        if start < stop:
-            comb[:, start - low : stop - low] = line[:, start - first : stop - first]
-        return comb
+        return self.combs([order], low, high)[0]
 
-    def _line(self, order: int) -> tuple[int, np.ndarray]:
+    def combs(self, orders: Sequence[int], low: int, high: int) -> Float[np.ndarray, "order width bin"]:
+        """`comb` for several orders, which are quicker to transform together."""
         slowest, fastest = self.extent
-        size = 2 ** int(np.ceil(np.log2(order * (fastest - slowest) + 6 * self.rate)))
-        first = round(order * (slowest + fastest) / 2) - size // 2
-        time = np.arange(size) / size
-        turns = np.interp(time, np.linspace(0, 1, len(self.turns)), self.turns)
-        phase = (2 * np.pi * ((order * turns - first * time) % 1)).astype(np.float32)
-        power = np.abs(scipy.fft.fft(tukey(size, TAPER_FRACTION) * (np.cos(phase) + 1j * np.sin(phase)))) ** 2
-        lag = 2 * np.pi * time[: size // 2 + 1]
+        alike = defaultdict(list)
+        for order in (each for each in orders if each not in self._lines):
+            alike[2 ** math.ceil(math.log2(order * (fastest - slowest) + 6 * self.rate))].append(order)
+        for size, new in alike.items():
+            self._lines.update(zip(new, zip(*self._transform(np.array(new), size), strict=True), strict=True))
+        combs = np.zeros((len(orders), len(BROADENING), high - low), np.float32)
+        for comb, order in zip(combs, orders, strict=True):
+            first, line = self._lines[order]
+            start, stop = max(low, first), min(high, first + line.shape[1])
+            if start < stop:
+                comb[:, start - low : stop - low] = line[:, start - first : stop - first]
+        return combs
+
+    def _transform(self, orders: np.ndarray, size: int) -> tuple[list[int], Float[np.ndarray, "order width bin"]]:
+        """The first bin of each order's spectra, and `size` bins of them."""
+        first = np.rint(orders * sum(self.extent) / 2).astype(int) - size // 2
+        time, lag = np.arange(size) / size, np.arange(size // 2 + 1, dtype=np.float32) * np.float32(2 * np.pi / size)
+        turns = np.interp(time * (len(self.turns) - 1), np.arange(len(self.turns)), self.turns)
+        taper = tukey(size, TAPER_FRACTION)
+        taper = (taper / np.sqrt(size * (taper @ taper))).astype(np.float32)  # So that the power sums to 1.
+        lines = scipy.fft.fft(taper * phasor(first[:, None] * time - orders[:, None] * turns), overwrite_x=True)
+        correlation = scipy.fft.rfft(power_of(lines))
+        if self.doubt:
+            correlation *= np.exp(-0.5 * ((self.doubt * orders[:, None]).astype(np.float32) * lag) ** 2)
         # The narrow copies are broadened by 1 / (1 + x^2)^2, and the broadest by 1 / (1 + x^2), as turbulence is.
-        decay = self.rate * BROADENING[:, None] * lag
-        lag_window = np.concatenate([(1 + 1.5 * decay[:-1]) * np.exp(-1.5 * decay[:-1]), np.exp(-decay[-1:])])
-        if order % self.blades:  # Equal blades cancel the turbulence at all other orders.
-            lag_window = lag_window[[0, 1, 1, 2]]
-        lag_window *= np.exp(-0.5 * (order * self.doubt * lag) ** 2)
-        return first, np.maximum(scipy.fft.irfft(scipy.fft.rfft(power / power.sum()) * lag_window), 0)
+        decay = (self.rate * BROADENING[:, None] * [[1.5], [1.5], [1.5], [1]]).astype(np.float32) * lag
+        lag_window = np.exp(-np.minimum(decay, 40))
+        lag_window[:-1] *= 1 + decay[:-1]
+        # Equal blades cancel the turbulence at all other orders.
+        copies = np.where(orders[:, None] % self.blades, [0, 1, 1, 2], [0, 1, 2, 3])
+        spectra = scipy.fft.irfft(correlation[:, None] * lag_window[copies], overwrite_x=True)
+        return first.tolist(), np.maximum(spectra, 0, out=spectra)

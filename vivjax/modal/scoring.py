@@ -14,6 +14,7 @@ from vivjax.modal.band_model import Band, Decoded, Parameters
 from vivjax.modal.batching import batched
 from vivjax.modal.decoder import HIGHEST, Modes, transfer, with_leakage
 from vivjax.modal.likelihood import congruence, whitened_whittle, whitener
+from vivjax.programs import kept_jit
 
 MOST_STEPS = 30
 TOLERANCE = 0.02  # Stop when a step promises less log likelihood than this.
@@ -29,6 +30,7 @@ class Task(NamedTuple):
 class Fit(NamedTuple):
     parameters: Parameters
     cost: Float[AnyArray, ""]  # Negative log posterior; infinite if the fit failed.
+    dispersion: Float[AnyArray, ""]  # The mean square of the whitened residual over what the model expects.
     modes: Modes
     frequency_std: Float[AnyArray, " mode"]
     log_damping_std: Float[AnyArray, " mode"]
@@ -127,7 +129,8 @@ def fit_band(task: Task) -> Fit:
 
 
 def _describe(task: Task, parameters: Parameters, best: _State) -> Fit:
-    band, count, matrix = task.band, len(task.active), best.fitted[2]
+    band, count, (_, residual, matrix) = task.band, len(task.active), best.fitted
+    dispersion = (residual**2 * band.bins).sum() / ((band.bins > 0).sum() * len(residual) ** 2)
     std = jnp.sqrt(jnp.diagonal(_solve(best.fisher, 1e-3, jnp.eye(len(best.vector), 2 * count))))
     modes, loads, responses, *_ = band_model.decode(parameters, band, task.active)
     # For each load and source: the modal coordinates q, and the whitened response W z.
@@ -142,12 +145,12 @@ def _describe(task: Task, parameters: Parameters, best: _State) -> Fit:
     share = power * (along.real**2 + along.imag**2).sum(1)
     wiener = (cross[:, :, None] * matrix).sum(1)
     return Fit(
-        parameters, best.cost, modes, band.step * std[:count], std[count:], power.max(1), driven, share, wiener,
-        *best.fitted,
+        parameters, best.cost, dispersion, modes, band.step * std[:count], std[count:], power.max(1), driven, share,
+        wiener, *best.fitted,
     )  # fmt: skip
 
 
-@jax.jit
+@kept_jit(returns=(Fit, Parameters, band_model.Spectral, band_model.Spatial, Modes))
 def fit_bands(tasks: Task, count: Array) -> Fit:
     """`fit_band` for the first `count` tasks along a leading axis."""
     return batched(fit_band, tasks, count)

@@ -27,19 +27,40 @@ def tukey(count: int, fraction: float) -> Float[np.ndarray, " time"]:
     return 0.5 - 0.5 * np.cos(np.pi * ramp)
 
 
+def phasor(turns: np.ndarray) -> np.ndarray:
+    """exp(-2 pi i turns) in single precision."""
+    angle, values = (turns - np.rint(turns)).astype(np.float32) * np.float32(-2 * np.pi), np.empty(turns.shape, "c8")
+    values.real, values.imag = np.cos(angle), np.sin(angle)
+    return values
+
+
+def power_of(values: np.ndarray) -> np.ndarray:
+    """The squared magnitude, without the square root that `abs` takes."""
+    return values.real**2 + values.imag**2
+
+
+def total_power(coefficients: Complex[np.ndarray, "bin channel"]) -> Float[np.ndarray, " bin"]:
+    """`power_of`, summed over the channels. NumPy's own sums are slow along a short axis, and its products are not."""
+    power = power_of(coefficients)
+    return power @ np.ones(power.shape[1], power.dtype)
+
+
 def fourier(
     samples: Float[np.ndarray, "*segment time channel"], fs: float, taper_fraction: float = TAPER_FRACTION
 ) -> Complex[np.ndarray, "*segment bin channel"]:
     """Coefficients y of the detrended, tapered samples, scaled so that E[y y^H] is the CSD."""
-    count = samples.shape[-2]
-    ramp = np.arange(count) - (count - 1) / 2
-    trends = np.stack([np.full(count, count**-0.5), ramp / np.linalg.norm(ramp)])
     series = np.swapaxes(samples, -1, -2)
-    detrended = (series @ trends.T) @ -trends
+    trends, taper = _trends(series.shape[-1]), tukey(series.shape[-1], taper_fraction)
+    detrended = -(series @ trends.T) @ trends
     detrended += series
-    taper = tukey(count, taper_fraction)
     detrended *= taper * np.sqrt(2 / (fs * (taper @ taper)))
-    return np.swapaxes(scipy.fft.rfft(detrended), -1, -2)
+    return np.swapaxes(scipy.fft.rfft(detrended, overwrite_x=True), -1, -2)
+
+
+@lru_cache(maxsize=2)
+def _trends(count: int) -> Float[np.ndarray, "2 time"]:
+    ramp = np.arange(count) - (count - 1) / 2
+    return np.stack([np.full(count, count**-0.5), ramp / np.linalg.norm(ramp)])
 
 
 def csd(
@@ -76,8 +97,10 @@ def cell_csd(
     """The mean of y y^H over the bins of each cell. Each run of equally wide cells is one batched product."""
     widths = np.diff(edges)
     runs = [0, *(np.flatnonzero(np.diff(widths)) + 1), len(widths)]
-    parts = []
+    parts, conjugate = [], coefficients[: edges[-1]].conj()
     for first, last in pairwise(runs):
-        block = coefficients[edges[first] : edges[last]].reshape(last - first, widths[first], -1)
-        parts.append(block.swapaxes(1, 2) @ block.conj())
-    return np.concatenate(parts) / widths[:, None, None].astype(coefficients.real.dtype)
+        bins, shape = slice(edges[first], edges[last]), (last - first, widths[first], -1)
+        parts.append(coefficients[bins].reshape(shape).swapaxes(1, 2) @ conjugate[bins].reshape(shape))
+    density = np.concatenate(parts)
+    density *= (1 / widths[:, None, None]).astype(coefficients.real.dtype)
+    return density

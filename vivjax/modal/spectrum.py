@@ -9,7 +9,7 @@ from jaxtyping import Complex, Float, Int
 
 from vivjax.arrays import AnyArray
 from vivjax.modal.rotor import Rotor
-from vivjax.modal.spectra import cell_csd, cell_edges, fourier
+from vivjax.modal.spectra import cell_csd, cell_edges, fourier, power_of
 
 QUANTITY_ORDER = {"displacement": 0, "strain": 0, "velocity": 1, "acceleration": 2}  # Time derivatives taken.
 LEAST_CYCLES = 20  # With fewer cycles in the window, damping is unknown to a factor of two.
@@ -89,7 +89,7 @@ def _common_unit(coefficients: np.ndarray, edges: np.ndarray) -> np.ndarray:
     shapes alone when all channels are alike, which the prior on close pairs relies on.
     """
     blocks = edges[::16]
-    power = np.add.reduceat(np.abs(coefficients[: blocks[-1]]) ** 2, blocks[:-1]) / np.diff(blocks)[:, None]
+    power = np.add.reduceat(power_of(coefficients[: blocks[-1]]), blocks[:-1]) / np.diff(blocks)[:, None]
     decades = 0.5 * np.log10(np.sort(power, axis=0)[len(power) // 8] + np.finfo(float).tiny)
     typical = np.sort(decades)[(len(decades) - 1) // 2]
     offset = decades - typical

@@ -11,6 +11,8 @@ import scipy.fft
 from jaxtyping import Complex, Float, Int
 from numpy.lib.stride_tricks import sliding_window_view
 
+from vivjax.modal.spectra import phasor
+
 DIRECTIONS = 4
 RESOLUTION = 16  # Of the spectrogram, in bins: its frames are a sixteenth of the window.
 MOST_BINS = 6400
@@ -112,12 +114,6 @@ def _smoother(size: int, width: float) -> Float[np.ndarray, "size size"]:
 
 def low_pass(bins: float) -> Float[np.ndarray, "point point"]:
     return _smoother(NARROW, NARROW / (2 * np.pi * bins))
-
-
-def phasor(turns: np.ndarray) -> np.ndarray:
-    """exp(-2 pi i turns) in single precision."""
-    angle = (2 * np.pi * (turns - np.round(turns))).astype(np.float32)
-    return np.cos(angle) - 1j * np.sin(angle)
 
 
 def rough_turns(speed: Float[np.ndarray, " frame"]) -> Float[np.ndarray, " point"]:

@@ -40,11 +40,21 @@ def gaussian_rows(centres: np.ndarray, size: int, width: float) -> Float[np.ndar
 def smooth(values: Float[Array, "cell ..."], width: float) -> Float[Array, "cell ..."]:
     """Gaussian-weighted sums along the cells, with a centre weight of 1."""
     size, reach = len(values), int(np.ceil(2.5 * width))
-    padded = jnp.pad(values.reshape(size, -1), ((reach, reach), (0, 0)))
-    tiles = padded[np.arange(0, size, BLOCK)[:, None] + np.arange(BLOCK + 2 * reach)]
+    span = -(-(BLOCK + 2 * reach) // BLOCK)
+    padded = jnp.pad(values.reshape(size, -1), ((reach, (span - 1) * BLOCK - reach), (0, 0)))
+    blocks = padded.reshape(-1, BLOCK, padded.shape[1]).swapaxes(0, 1).reshape(BLOCK, -1)
+    shifts = padded.shape[1] * np.arange(span)
+    tiles = jnp.concatenate([blocks[:, shift : shift + values.size // BLOCK] for shift in shifts])[: BLOCK + 2 * reach]
     kernel = gaussian_rows(reach + np.arange(BLOCK), BLOCK + 2 * reach, width)
     kernel *= np.abs(np.arange(BLOCK + 2 * reach) - reach - np.arange(BLOCK)[:, None]) <= reach
-    return jnp.einsum("ck,bkx->bcx", kernel, tiles, precision=HIGHEST).reshape(values.shape)
+    smoothed = jnp.matmul(kernel, tiles, precision=HIGHEST)
+    return smoothed.reshape(BLOCK, size // BLOCK, -1).swapaxes(0, 1).reshape(values.shape)
+
+
+def diagonal(matrices: Float[Array, "cell channel channel"]) -> Float[Array, "cell channel"]:
+    """As a strided slice: `einsum` masks and sums every entry."""
+    flat = matrices.reshape(len(matrices), -1)
+    return jax.lax.slice_in_dim(flat, 0, None, matrices.shape[1] + 1, axis=1)
 
 
 def local_mean(values: Float[Array, "cell ..."], weight: Float[Array, " cell"], width: float) -> Array:
@@ -61,7 +71,7 @@ def product(left: Array, right: Array) -> Array:
 def survey(cells: Cells) -> Survey:
     """Survey one window."""
     count, valid = jnp.minimum(cells.bins, TRUSTED_BINS), jnp.asarray(cells.bins > 0, jnp.float32)
-    power = jnp.einsum("fii->fi", cells.csd) + 1e-20
+    power = diagonal(cells.csd) + 1e-20
     bins = jnp.maximum(cells.bins, 1)[:, None]
     log_power = jnp.log(power) + jnp.log(bins) - jax.scipy.special.digamma(bins)  # Unbiased for any count.
     log_level = local_mean(log_power, valid, LEVEL_WIDTH)
@@ -77,7 +87,7 @@ def survey(cells: Cells) -> Survey:
     relative_width = cells.bins / cells.centre
     context = [valid, jnp.log(jnp.maximum(count, 1)) / 4, 20 * relative_width, shape_of_level / 2,
                jnp.full_like(valid, np.log(min(power.shape[1], MOST_CHANNELS_SEEN)) / 3),
-               jnp.log(jnp.einsum("fii->f", white) / power.shape[1] + 1e-3) / 2]  # fmt: skip
+               jnp.log(diagonal(white).sum(1) / power.shape[1] + 1e-3) / 2]  # fmt: skip
     stacked = jnp.concatenate([*features, jnp.stack(context, axis=1)], axis=1) * valid[:, None]
     per_channel = _channel_features(flat, log_level, count) * valid[:, None]
     colour, uncolour = amplitude[:, :, None] * root, inverse_root / amplitude[:, None, :]
@@ -87,7 +97,7 @@ def survey(cells: Cells) -> Survey:
 def _background_roots(real: Array, count: Array) -> tuple[Array, Array]:
     """B^-1/2 and B^1/2 in every cell, for a running mean B in which peaks have little weight."""
     size, channels = real.shape[:2]
-    height = local_mean(jnp.einsum("fii->fi", real), count, 1.0).max(1)
+    height = local_mean(diagonal(real), count, 1.0).max(1)
     knots = np.arange(0, size + 1, BLOCK) - 0.5
     weight = gaussian_rows(knots, size, BACKGROUND_WIDTH) * jnp.minimum(count, 8) / jnp.maximum(height / 2.5, 1) ** 2
     total = weight.sum(1) + 1e-20
@@ -108,7 +118,7 @@ def _excess(white: Array, count: Array, width: float) -> tuple[Array, Array]:
     bins = 1.4 * smooth(count, width) + 1e-3
     excess = local_mean(white, count, width) - jnp.eye(channels)
     square = product(excess, excess)
-    first, second, third = jnp.einsum("fii->f", excess), jnp.einsum("fii->f", square), (square * excess).sum((1, 2))
+    first, second, third = diagonal(excess).sum(1), diagonal(square).sum(1), (square * excess).sum((1, 2))
     noise = (1 + np.sqrt(channels)) / jnp.sqrt(2 * bins)  # About the largest eigenvalue that noise gives.
     top = jnp.cbrt(third)
     rest = jnp.sqrt(jnp.maximum(second - top**2, 0))
@@ -119,7 +129,7 @@ def _excess(white: Array, count: Array, width: float) -> tuple[Array, Array]:
 def _channel_features(flat: Array, log_level: Array, count: Array) -> Array:
     """Each channel's peaks, its share of the power, and its coherency with the strongest channel."""
     local = local_mean(flat, count, SCALES[0])
-    power = jnp.einsum("fii->if", local) + 1e-3
+    power = diagonal(local).T + 1e-3
     level = (log_level * count[:, None]).sum(0)
     reference = jnp.argmax(level)
     forward, backward = local[:, :, reference].T, local[:, reference, :].T
