@@ -88,6 +88,15 @@ def test_a_drift_that_modes_share_does_not_hide_the_change_of_one():
     assert alarm.track == "ch2" and 1200 < alarm.raised_at < 1220 and alarm.change_pct == pytest.approx(-0.5, abs=0.15)
 
 
+@pytest.mark.parametrize("track", [0, 1])
+def test_of_two_modes_in_step_the_one_that_fell_is_named(track):
+    rng = np.random.default_rng(0)
+    hz = [1, 3] * np.exp(0.02 * np.sin(np.arange(1500) / 40)[:, None] + rng.normal(0, 0.001, (1500, 2)))
+    hz[1200:, track] *= 0.99
+    (alarm,) = vivjax.track(hz, baseline_until=1000).alarms.itertuples()
+    assert alarm.track == f"ch{track + 1}" and alarm.change_pct == pytest.approx(-1, abs=0.2)
+
+
 def test_coarsely_rounded_frequencies_and_a_row_number_raise_nothing():
     hz = (np.exp(np.random.default_rng(0).normal(0, 0.002, (3000, 2))) * [1, 2]).round(2)
     result = vivjax.track(np.c_[np.arange(1, 3001), hz], baseline_until=1000)

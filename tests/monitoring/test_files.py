@@ -72,7 +72,7 @@ def test_conditions_at_another_rate_in_another_zone_or_in_the_modes_give_the_sam
     ):
         assert_same(vivjax.track(modes, baseline_until=UNTIL, **options), expected)
     inline = modes.merge(conditions.rename(columns={"time": "window_start"}))
-    assert_same(vivjax.track(inline, baseline_until=UNTIL), expected)
+    assert_same(vivjax.track(inline, baseline_until=UNTIL, site=Site(yaw_column="NacPos")), expected)
 
 
 def test_text_states_explain_frequencies_and_a_new_one_is_not_judged():

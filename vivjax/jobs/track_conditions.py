@@ -104,10 +104,10 @@ def _usable(found: list[Condition], learn: int) -> tuple[list[Condition], list[s
     used, notes = [], []
     for each in found:
         seen = each.values[:learn][np.isfinite(each.values[:learn])]
-        steps = np.diff(seen)
+        steps, measured = np.diff(seen), each.role or re.search("temp|celsius|°", each.name, re.IGNORECASE)
         if 2 * len(seen) < learn:
             notes.append(f"{each.name} is not used: it has values in only {len(seen)} of the first {learn} windows.")
-        elif len(steps) > 5 and (steps >= 0).all() and np.mean(steps > 0) > 0.5:
+        elif not measured and len(steps) > 5 and (steps >= 0).all() and np.mean(steps > 0) > 0.5:
             notes.append(f"{each.name} is not used: it only rises, as a counter does.")
         else:
             used.append(each)
@@ -118,7 +118,8 @@ def _conditions(frame: pd.DataFrame, site: Site, learn: int) -> list[Condition]:
     """Each column of numbers, and each state of a text column whose first `learn` rows have few."""
     table, found = from_frame(frame.reset_index(drop=True)), []
     labelled = table.columns[: frame.shape[1]]
-    roles = {yaw_column(labelled, site, required=False): "yaw"}
+    named = yaw_column(labelled, site, required=False)  # The site may name a column of another table.
+    roles = {yaw_column(labelled, Site(), required=False) if named is None else named: "yaw"}
     with contextlib.suppress(InputError):  # Conditions need not include a rotor speed.
         roles[scada_columns.speed_columns(labelled, site).get("speed")] = "rpm"
     for index, (label, column) in enumerate(zip(frame.columns, labelled, strict=True)):

@@ -26,7 +26,7 @@ from vivjax.monitoring.scatter import (
 
 LEAST_WINDOWS, SPANS = 30, tuple(2**power for power in range(2, 12))
 SPANS_IN_BASELINE = 6  # A span is tested only if the baseline holds this many.
-NAMED_SQUARE = 9.0  # A track is named if its own shift is 3 standard deviations.
+NAMED_SQUARE, RISE_SQUARE = 9.0, 7.0  # A track is named for a fall of 3 standard deviations, or a rise of 4.
 # Tracks may keep step less well in another season. Held-out stretches choose the share of their own to allow them.
 LOOSENINGS = (0.0, 0.01, 0.03, 0.1, 0.3)
 CHUNK = 2048
@@ -193,17 +193,24 @@ def _explain(
 
 
 def _moved(mean: np.ndarray, precision: np.ndarray, seen: np.ndarray) -> Float[np.ndarray, "track shift"]:
-    """The simplest account of the means: one shift for all tracks, or a shift each for those that need one."""
+    """The simplest account of the means: one shift for all tracks, or a shift each for those that need one.
+
+    Where two tracks keep step, a fall of one looks like a rise of the other. The fall is preferred.
+    """
 
     def fit(design: np.ndarray) -> tuple[float, np.ndarray]:
+        """The account's worth, and that of each of its shifts."""
         inverse, pull = np.linalg.inv(design.T @ precision @ design), design.T @ precision @ mean
-        return pull @ inverse @ pull - NAMED_SQUARE * design.shape[1], (inverse @ pull) ** 2 / np.diag(inverse)
+        shift = inverse @ pull
+        cost = NAMED_SQUARE + RISE_SQUARE * (shift > 0)
+        return pull @ shift - cost.sum(), shift**2 / np.diag(inverse) - cost
 
-    each = np.eye(len(mean))[:, seen]
-    common = each.sum(axis=1, keepdims=True)
-    while each.shape[1] > 1 and (squares := fit(each)[1]).min() < NAMED_SQUARE:
-        each = np.delete(each, squares.argmin(), axis=1)
-    return common if fit(common)[0] >= fit(each)[0] else each
+    each, named = np.eye(len(mean)), list(seen)
+    while len(named) > 1 and (worths := fit(each[:, named])[1]).min() < 0:
+        del named[worths.argmin()]
+    swaps = [[new if track == old else track for track in named] for old in named for new in np.setdiff1d(seen, named)]
+    accounts = [each[:, seen].sum(axis=1, keepdims=True), *(each[:, tracks] for tracks in [named, *swaps])]
+    return max(accounts, key=lambda design: fit(design)[0])
 
 
 def _smallest(series: Series, tests: list[Test]) -> Iterator[np.ndarray]:

@@ -29,13 +29,13 @@ def _time(history: History) -> np.ndarray:
 
 
 def _panels(
-    label: str, rows: int, height_in: float, columns: int = 1, gap_in: float = 0.27
+    label: str, rows: int, height_in: float, columns: int = 1, gap_in: float = 0.27, wspace: float = 0.06
 ) -> tuple[Figure, np.ndarray]:
     """Margins are fixed: that is quicker than a layout engine, and time lines up from one figure to the next."""
     total = rows * (height_in + gap_in) + BELOW_IN
     figure = Figure(figsize=(WIDTH_IN, total), label=label)
     margins = {"left": LEFT_IN / WIDTH_IN, "right": 1 - RIGHT_IN / WIDTH_IN, "bottom": BELOW_IN / total}
-    spacing = {"top": 1 - gap_in / total, "hspace": gap_in / height_in, "wspace": 0.06}
+    spacing = {"top": 1 - gap_in / total, "hspace": gap_in / height_in, "wspace": wspace}
     panels = figure.subplots(rows, columns, squeeze=False, gridspec_kw=margins | spacing)
     for axes in panels.flat:
         axes.tick_params(labelsize=9)
@@ -131,8 +131,7 @@ def close_modes_figure(history: History, rpm: np.ndarray, blades: int) -> Figure
     shown = np.array(history.shown(hz))
     shown = shown[np.argsort(np.nanmedian(hz[:, shown], axis=0))]
     groups = np.split(shown, np.flatnonzero(np.diff(np.log(np.nanmedian(hz[:, shown], axis=0))) > 0.08) + 1)[:4]
-    figure, (panels,) = _panels("Campbell diagram, enlarged", 1, 2.6, len(groups), 0.1)
-    figure.subplots_adjust(wspace=0.1 * len(groups))
+    figure, (panels,) = _panels("Campbell diagram, enlarged", 1, 2.6, len(groups), 0.1, 0.08 * len(groups))
     bands = np.round(20 * rpm / np.nanquantile(rpm, 0.999))
     for axes, group in zip(panels, groups, strict=True):
         for track in group:
