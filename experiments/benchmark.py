@@ -1,6 +1,8 @@
-"""Time every feature beside the peers: python -m experiments.benchmark [--only ROW...] [--quick] [--yardsticks DIR]"""
+"""Time every feature beside the peers: python -m experiments.benchmark [--only TEXT...] [--quick] [--yardsticks DIR]"""
+
+import sys
 
 from benchmarks.timing.main import main
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -12,6 +12,7 @@ def pytest_configure(config):
     config.add_cleanup(lambda: shutil.rmtree(scratch, ignore_errors=True))
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(scratch / "compiled"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
+    os.environ.setdefault("VIVJAX_PROGRAM_CACHE_DIR", str(scratch / "compiled" / "traced"))
     os.environ.setdefault("MPLCONFIGDIR", str(scratch / "matplotlib"))
 
 

@@ -1,12 +1,10 @@
 """The batched paths on JAX's default device, whatever it is. These rows need nothing but the project itself."""
 
 import json
-import os
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any
 from unittest import mock
 
@@ -14,10 +12,13 @@ import jax
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks.timing import measure
+from benchmarks.timing.inputs import SEED
 from vivjax.jobs import corpus, simulated
 from vivjax.jobs.cleaners import load_cleaner
 from vivjax.jobs.models import load_model
 from vivjax.jobs.prepare import Prepared, prepare
+from vivjax.jobs.sources import open_sources
 from vivjax.modal import objective, refine
 from vivjax.modal.batching import batched, on_cpu, run_batched
 from vivjax.modal.estimator import estimate
@@ -27,15 +28,18 @@ from vivjax.modal.scoring import fit_bands
 from vivjax.simulate import simulate_tower
 from vivjax.training import loop
 
-SEED, DISTINCT = 7000, 64
+DISTINCT = 64
 SAME_MODE = 3.0  # In standard deviations.
-Row = tuple[str, str]
+Row = tuple[str, str | list[float]]  # Text, or wall and CPU seconds.
 
 
-def prepared(count: int) -> list[Prepared]:
-    """Windows of turning towers with 8 channels. Past `DISTINCT` they repeat."""
-    towers = simulate_tower(count=min(count, DISTINCT), seed=SEED, rotor="turning")
-    windows = prepare([corpus.pending_of(each) for each in towers], load_cleaner())
+def prepared(count: int, records: str | None = None, site: str | None = None) -> list[Prepared]:
+    """Windows of the `records`, or else of turning towers with 8 channels. Past `DISTINCT` they repeat."""
+    towers = simulate_tower(count=DISTINCT, seed=SEED, rotor="turning")
+    pending = open_sources(records, site) if records else map(corpus.pending_of, towers)
+    windows = prepare(
+        list(islice((each for each in pending if each.window.status == "ok"), min(count, DISTINCT))), load_cleaner()
+    )
     return [windows[index % len(windows)] for index in range(count)]
 
 
@@ -43,31 +47,30 @@ def identified(windows: Sequence[Prepared], method: str = "refined") -> list[Ide
     return find_modes(load_model(), [each.spectrum for each in windows], [each.inputs for each in windows], method)
 
 
-def warm_ms(call: Callable[[], object], count: int, repeats: int = 3) -> str:
+def warm_time(call: Callable[[], object], count: int, repeats: int = 3) -> list[float]:
     """The least wall time of a call after its first, and the CPU time of that call, for each of `count` items."""
     times = []
     for _ in range(1 + repeats):
         wall, cpu = time.perf_counter(), time.process_time()
         jax.block_until_ready(call())
         times.append((time.perf_counter() - wall, time.process_time() - cpu))
-    wall, cpu = 1e3 * np.array(min(times[1:])) / count
-    return f"{wall:.3g} ms (host CPU {cpu:.3g} ms)"
+    return [each / count for each in min(times[1:])]
 
 
 def inference_rows(windows: Sequence[Prepared]) -> Iterator[Row]:
     model, count = load_model(), len(windows)
     stacked = jax.device_put(simulated.stack([each.inputs for each in windows]))
     network = jax.jit(partial(batched, lambda each: estimate(model.architecture, model.params, each).proposals))
-    yield "network, arrays on the device, a window", warm_ms(lambda: network(stacked, count), count)
-    yield "network, spectra to modes, a window", warm_ms(lambda: identified(windows, "network"), count)
+    yield "network, arrays on the device, a window", warm_time(lambda: network(stacked, count), count)
+    yield "network, spectra to modes, a window", warm_time(lambda: identified(windows, "network"), count)
     with mock.patch.object(refine, "run_batched", wraps=run_batched) as calls:
         identified(windows)
     tasks = [task for call in calls.call_args_list for task in call.args[1]]
     yield (
         f"the refinement's fits alone ({len(tasks) / count:.1f} a window), a window",
-        warm_ms(lambda: run_batched(fit_bands, tasks), count, 1),
+        warm_time(lambda: run_batched(fit_bands, tasks), count, 1),
     )
-    yield "refined, spectra to modes, a window", warm_ms(lambda: identified(windows), count, 1)
+    yield "refined, spectra to modes, a window", warm_time(lambda: identified(windows), count, 1)
 
 
 def mode_table(count: int) -> list[list[list[float]]]:
@@ -107,25 +110,19 @@ def seed_rows(windows: Sequence[Prepared], seed_counts: Sequence[int], steps: in
                 held[0], value = step(held[0], loop.Split(None), data, index)  # type: ignore[arg-type]
             return value
 
-        yield f"training step of {count} vmapped seed{'s' * (count > 1)}", warm_ms(train, steps, 2)
+        yield f"training step of {count} vmapped seed{'s' * (count > 1)}", warm_time(train, steps, 2)
 
 
-def rows(parts: Sequence[str], quick: bool) -> Iterator[Row]:
-    """`parts` are among "batched", "agreement" and "seeds"."""
-    yield "device", f"{jax.devices()[0].device_kind}, JAX {jax.__version__}"
-    windows = prepared(16 if quick else DISTINCT if on_cpu() else 1024)
+def rows(part: str, quick: bool, records: str | None, site: str) -> list[Row]:
+    """`part` is "batched", "agreement" or "seeds"."""
     with threadpool_limits(1):
-        if "batched" in parts:
-            yield from inference_rows(windows)
-        if "agreement" in parts and not on_cpu():
-            count = min(len(windows), DISTINCT)
-            command, cpu = [sys.executable, "-m", __spec__.name, str(count)], os.environ | {"JAX_PLATFORMS": "cpu"}
-            on_host = json.loads(subprocess.run(command, env=cpu, check=True, stdout=subprocess.PIPE).stdout)
-            yield "shift from the CPU's modes, in standard deviations", agreement(mode_table(count), on_host)
-        if "seeds" in parts:
-            yield from seed_rows(windows[:16], (1, 8), 3 if on_cpu() else 30)
-
-
-if __name__ == "__main__":
-    with threadpool_limits(1):
-        print(json.dumps(mode_table(int(sys.argv[1]))))
+        if part == "batched":
+            windows = prepared(16 if quick else DISTINCT if on_cpu() else 1024, records, site)
+            return [("device", f"{jax.devices()[0].device_kind}, JAX {jax.__version__}"), *inference_rows(windows)]
+        if part == "seeds":
+            return list(seed_rows(prepared(16), (1, 8) if quick else (1, 8, 16), 3 if on_cpu() else 30))
+        name, count = "shift from the CPU's modes, in standard deviations", 16 if quick else DISTINCT
+        if on_cpu():
+            return [(name, "needs an accelerator")]
+        on_host = measure.call(f"{__name__}:mode_table", {"count": count}, {"JAX_PLATFORMS": "cpu"})
+        return [(name, agreement(mode_table(count), json.loads(on_host.printed)))]
