@@ -68,7 +68,7 @@ def _seeds(poles: Poles, free: np.ndarray, windows: int) -> tuple[list[Template]
     stride = -(-len(free) // MOST_SEED_POLES) or 1
     rows = free[np.random.default_rng(0).permutation(len(free))[::stride]]
     log_hz, unit = poles.log_hz[rows], unit_rows(poles.shape[rows])
-    blank = ~unit.any(axis=1)
+    blank = np.count_nonzero(unit, axis=1) == 0
     alike = np.where(blank[:, None] | blank, 1.0, np.abs(unit.conj() @ unit.T) ** 4)
     alike *= np.exp(-0.5 * ((log_hz[:, None] - log_hz) / SEED_WIDTH) ** 2)
     crowd, seeds, used = stride * alike.sum(axis=1), [], []
