@@ -32,7 +32,10 @@ def assert_same(ours, poles, shapes, tolerance):
 def test_ssi_cov_agrees_with_koma(samples):
     oma = pytest.importorskip("koma.oma")
     (poles,), (shapes,) = oma.covssi(samples, FS, ROWS, [ORDER], showinfo=False, return_flat=False)
-    assert_same(subspace_poles(samples, FS, ROWS, [ORDER]), poles, shapes.T, 1e-4)
+    # Its correlations are the transposes of ours and of pyOMA2's, which is to read the record backwards.
+    assert_same(subspace_poles(samples[::-1], FS, ROWS, [ORDER]), poles, shapes.T, 1e-9)
+    forwards = subspace_poles(samples, FS, ROWS, [ORDER])
+    np.testing.assert_allclose(np.sort(forwards.frequency_hz), np.abs(poles) / (2 * np.pi), rtol=1e-4)
 
 
 @pytest.mark.parametrize(("method", "theirs"), [("ssi-cov", "cov"), ("ssi-data", "dat")])

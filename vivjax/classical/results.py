@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,7 +38,7 @@ class Settings:
             if not (value is None or (isinstance(value, int | np.integer) and least <= value <= most)):
                 raise InputError(f"{name} is {value!r}. Give a whole number from {least} to {most}.")
         for name, value in vars(self).items():
-            if name not in counts and not (isinstance(value, Real) and 0 < value <= 1):
+            if name not in counts and not (isinstance(value, int | float | np.floating) and 0 < value <= 1):
                 raise InputError(f"{name} is {value!r}. Give a fraction above 0 and up to 1; 0.01 is 1%.")
 
 

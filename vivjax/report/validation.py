@@ -131,13 +131,8 @@ def slots(table: pd.DataFrame, figure: Figure, band_hz: tuple[float, float], cou
 
 
 def persistence(table: pd.DataFrame) -> Part:
-    def described(name: str) -> str:
-        weak = table.variant[table[name] < PERSISTS_PCT]
-        return f"{name} in {table[name].count() - len(weak)} of {table[name].count()}" + (
-            f" (not: {'; '.join(weak)})" if len(weak) else ""
-        )
-
-    finding = f"Families persist in these dates and variants: {', '.join(map(described, table.columns[2:]))}."
+    listed = (f"{name} in {(each >= PERSISTS_PCT).sum()} of {each.count()}" for name, each in table.iloc[:, 2:].items())
+    finding = f"Families persist in so many of the dates and variants: {'; '.join(listed)}."
     text = (
         "Of the windows in which SSI has a family, the percentage in which each variant has it too. "
         f"It persists from {PERSISTS_PCT:.0f}%. An empty cell is a date on which SSI never has it."
@@ -170,12 +165,10 @@ def profile_figure(heights_m: np.ndarray, profiles: Mapping[str, np.ndarray]) ->
     axes = figure.add_axes((0.12, 0.14, 0.85, 0.83), xlabel="Motion over that at the top", ylabel="Height (m)")
     along = np.linspace(0, 1)
     beam, foot = beam_modes(Beam(), along).deflection[0], min(heights_m[0], 0)
-    axes.plot(beam / beam[-1], foot + along * (heights_m[-1] - foot), color=GREYS[1], label="uniform cantilever")
-    handles = [
-        axes.plot(size, heights_m, marker, color=colour)[0]
-        for size, marker, colour in zip(profiles.values(), "ox", (MODE, FIT), strict=False)
-    ]
-    legend = axes.legend([axes.lines[0], *handles], ["uniform cantilever", *profiles], frameon=False)
+    axes.plot(beam / beam[-1], foot + along * (heights_m[-1] - foot), color=GREYS[1])
+    for size, marker, colour in zip(profiles.values(), "ox", (MODE, FIT), strict=False):
+        axes.plot(size, heights_m, marker, color=colour)
+    legend = axes.legend(axes.lines, ["uniform cantilever", *profiles], frameon=False)
     for text in legend.get_texts():
         text.set_parse_math(False)
     return figure

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float
 
-BLOCKS, SAME = 64, 0.98  # Unrelated records of a turbine correlate by about 0, give or take 0.3.
+BLOCKS, SAME = 64, 0.98  # Parts of a record, and the correlation from which two fingerprints are of one source.
 
 
 def fingerprint(samples: Float[np.ndarray, "time channel"]) -> Float[np.ndarray, " block"]:

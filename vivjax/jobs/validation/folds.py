@@ -22,6 +22,7 @@ from vivjax.modal import objective
 from vivjax.modal.cleaner import Cleaner
 from vivjax.modal.estimator import Architecture
 from vivjax.modal.losses import LossWeights
+from vivjax.modal.metrics import ModeSet
 from vivjax.modal.propose import Model
 from vivjax.training import loop
 from vivjax.validation.families import allocation
@@ -57,9 +58,9 @@ class OutOfFold(NamedTuple):
     dates: np.ndarray
 
     def __call__(self, windows: Sequence[Pending]) -> Found:
-        found = {}
+        found: dict[int, ModeSet] = {}
         for date, analysis in self.analyses.items():
-            held = np.flatnonzero(self.dates == date)
+            held = np.flatnonzero(self.dates == date).tolist()
             found |= dict(zip(held, Identify(analysis)([windows[index] for index in held]), strict=True))
         return [found[index] for index in range(len(windows))]
 

@@ -121,7 +121,7 @@ def training_paths(runs: Sequence[str]) -> list[str]:
 def unshared(cases: list[Case], paths: Sequence[str], trained_on: Sequence[Pending]) -> tuple[list[Case], list[str]]:
     """The cases that share neither samples nor a wind seed with any training data, and what was compared."""
     prints = [fingerprint(each.window.samples) for each in trained_on if each.window.samples is not None]
-    seeds, unread = set[int](), []
+    seeds, unread = set[int](), list[str]()
     for path in paths:
         try:
             files = [Path(each) for each in record_paths(path, "openfast.training") if not each.endswith(LISTS)]

@@ -1,12 +1,12 @@
 """Any method as a function from windows to their modes, and the ways of preprocessing that are tried on them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from vivjax import classical
+from vivjax.classical.api import DEFAULTS
 from vivjax.jobs.analysis import Analysis
 from vivjax.jobs.classical import arguments_of
 from vivjax.jobs.prepare import Pending, prepare
@@ -18,7 +18,8 @@ BATCH = 16
 Method = Callable[[Sequence[Pending]], list[ModeSet]]
 
 
-class Identify(NamedTuple):
+@dataclass(frozen=True)
+class Identify:
     """The modes, in Hz, that `vivjax identify` would write for windows whose status is ok."""
 
     analysis: Analysis
@@ -36,11 +37,12 @@ def _mode_set(rows: Rows, pending: Pending) -> ModeSet:
     return ModeSet(frequency, damping, np.reshape(shapes, (len(shapes), len(names))))
 
 
-class Ssi(NamedTuple):
+@dataclass(frozen=True)
+class Ssi:
     """SSI of the raw samples, at any settings."""
 
     method: str = "ssi-cov"
-    settings: classical.Settings = classical.Settings()
+    settings: classical.Settings = DEFAULTS
 
     def __call__(self, windows: Sequence[Pending]) -> list[ModeSet]:
         given = (arguments_of(each, prepare([each], None)[0]) for each in windows)

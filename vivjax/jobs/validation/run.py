@@ -141,7 +141,7 @@ def _independent(study: _Study, least_share: float) -> report.Part:
     corpus, reference = study.corpus, study.reference
     audit, survives = field.audit(corpus, reference, least_share)
     heights = np.array([each.height_m for each in corpus.windows[0].window.channels], float)
-    profiles = {}
+    profiles: dict[str, np.ndarray] = {}
     if np.isfinite(heights).all() and np.ptp(heights) > 0:
         for name, modes in (study.title, study.found), ("ssi-cov", reference.found):
             first = np.concatenate([each.shapes for each in field.first_family(modes, reference)])
