@@ -60,13 +60,14 @@ class Plan(NamedTuple):
         return Input(self.scratch / "towers", "towers", arguments)
 
     def feature(self, name: str, words: str, first: Path | None = None, **options: Any) -> Case:
-        """`vivjax WORDS FIRST --OPTION VALUE...`, and the same through the library, which writes nothing."""
+        """`vivjax WORDS FIRST --OPTION VALUE...`, and the same through the library, where only simulators write."""
         flags = [
             each for key, value in options.items() for each in (f"--{FLAGS.get(key, key).replace('_', '-')}", value)
         ]
         command = ["-m", "vivjax", *words.split(), *[first] * bool(first), *flags]
-        subject = {{"inspect": "record", "track": "modes"}.get(words, "records"): first} if first else {}
+        subject = {{"inspect": "record", "track": "modes"}.get(words, "records"): first}
         out = [] if words == "inspect" else ["--out", self.out]
+        subject = subject if first else {"out": self.out}
         return Case(name, command + out, f"vivjax:{words.replace(' ', '_')}", subject | options)
 
 

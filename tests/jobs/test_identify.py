@@ -4,6 +4,7 @@ import contextlib
 import io
 from html.parser import HTMLParser
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -184,3 +185,20 @@ def test_an_unreadable_file_is_listed_while_the_others_are_analysed(towers, firs
     assert "empty.csv" in capsys.readouterr().err
     assert [status.partition(":")[0] for status in pd.read_csv(tmp_path / "windows.csv").status] == ["refused", "ok"]
     np.testing.assert_allclose(pd.read_csv(tmp_path / "modes.csv")[VALUES], first[VALUES], rtol=1e-3)
+
+
+def test_too_many_channels_are_refused_before_memory_runs_out():
+    with pytest.raises(vivjax.InputError, match="513 channels, and the method refined takes up to 512"):
+        vivjax.identify(np.random.default_rng(0).normal(size=(300, 513)), fs=10)
+
+
+def test_other_lengths_and_rates_compile_nothing_new(record, caplog):
+    samples = record.filter(regex="^[xy]_").to_numpy()
+    vivjax.identify(samples[:7000], fs=20, seek_rotor=False)
+    with jax.log_compiles():
+        for count, fs in (6500, 20), (7321, 50), (8000, 13.7):
+            assert len(vivjax.identify(samples[:count], fs=fs, seek_rotor=False).modes)
+        jax.jit(lambda value: value + 1)(1)  # To show that compiling is heard.
+    assert [each.message.split()[1] for each in caplog.records if each.message.startswith("Compiling")] == [
+        "jit(<lambda>)"
+    ]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.signal
 
-from vivjax.modal.decoder import unpack
+from vivjax.modal.decoder import pack
 from vivjax.modal.spectra import cell_csd, cell_edges, csd, fourier, psd
 from vivjax.modal.spectrum import transform
 
@@ -46,14 +46,14 @@ def test_fourier_power_integrates_to_the_tapered_variance(samples):
 def test_cell_csd_equals_a_loop_over_cells(samples):
     coefficients, edges = fourier(samples, FS), cell_edges(1500)
     expected = [np.mean([np.outer(y, y.conj()) for y in coefficients[a:b]], axis=0) for a, b in pairwise(edges)]
-    np.testing.assert_allclose(cell_csd(coefficients, edges), expected, atol=1e-12)
+    np.testing.assert_allclose(cell_csd(coefficients, edges), pack(np.array(expected)), atol=1e-12)
 
 
 def test_cells_and_units_give_back_the_csd(samples):
     mixed = samples * [1, 1e3, 1]
     spectrum = transform(mixed, FS)
     used = spectrum.cells.bins > 0
-    density = unpack(spectrum.cells.csd[used].transpose(1, 2, 0)).transpose(2, 0, 1)
+    density = spectrum.cells.csd[used]
     expected = cell_csd(fourier(mixed, FS) / spectrum.unit, spectrum.edges)
     np.testing.assert_allclose(density, expected, atol=1e-6 * np.abs(expected).max())  # Cells are float32.
     np.testing.assert_array_equal(spectrum.cells.bins[used], np.diff(spectrum.edges))

@@ -1,6 +1,7 @@
 """The `vivjax` command: argument parsing only. Nothing heavy is imported until a command runs."""
 
 import argparse
+import atexit
 import gc
 import os
 import sys
@@ -40,6 +41,7 @@ def _configure_process() -> None:
         os.environ.setdefault("VIVJAX_PROGRAM_CACHE_DIR", os.path.join(cache, "traced"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
     gc.set_threshold(100_000)  # Importing and tracing make millions of objects that live on; scanning them is wasted.
+    atexit.register(gc.freeze)  # So is scanning them on the way out, which takes a tenth of a short command's time.
 
 
 def _parser() -> argparse.ArgumentParser:

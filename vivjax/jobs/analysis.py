@@ -16,6 +16,7 @@ from vivjax.modal.propose import Model
 from vivjax.report.summary import Detail
 
 Analysed = tuple[tables.Rows, Detail | None]
+MOST_CHANNELS = 512  # The network holds about ten CSDs at once, which at this size is 7 GB.
 NOTES = METHOD_NOTES | {
     "refined": "Modes were proposed by the network and refined by maximum likelihood. ± gives 95% intervals.",
     "network": "Modes are the network's proposals, unrefined. They have no intervals.",
@@ -34,6 +35,11 @@ class Analysis:
         """Each window's rows and, where the method gives it for nothing, what a report draws of it."""
         if self.method in CLASSICAL:
             return [(classical_rows(each, self.method), None) for each in batch]
+        if wide := next((each.window for each in batch if len(each.window.channels) > MOST_CHANNELS), None):
+            raise InputError(
+                f"{wide.source}: {len(wide.channels)} channels, and the method {self.method} takes up to "
+                f"{MOST_CHANNELS}. Name fewer in a site file."
+            )
         prepared = prepare([each for each in batch if each.window.status == "ok"], self.cleaner)
         spectra, inputs = [each.spectrum for each in prepared], [each.inputs for each in prepared]
         found = zip(prepared, find_modes(self.model, spectra, inputs, self.method), strict=True)

@@ -53,11 +53,11 @@ def _cleaned_orders(rotor: Rotor | None, inputs: Inputs, known: list[Candidate])
     """The orders that the cleaner took out: the network never saw them, but a reader of the spectrum does."""
     if rotor is None:
         return []
-    cut, centre, orders = -inputs.log_gain.min(1), inputs.cells.centre, []
-    for order in filter(rotor.is_main, range(1, min(int(centre[-1] / rotor.rate), MOST_ORDERS) + 1)):
+    cut, centre, orders = -np.ascontiguousarray(inputs.log_gain.T).min(0), inputs.cells.centre, []
+    main = np.array(list(filter(rotor.is_main, range(1, min(int(centre[-1] / rotor.rate), MOST_ORDERS) + 1))), int)
+    for order in main[np.interp(main[:, None] * rotor.speed[::32], centre, cut).mean(1) > SHOWS].tolist():
         frequency, reason = order * rotor.rate, order_reason(order)
-        listed = any(each.reason == reason and abs(each.frequency / frequency - 1) < 0.002 for each in known)
-        if not listed and np.interp(order * rotor.speed[::32], centre, cut).mean() > SHOWS:
+        if not any(each.reason == reason and abs(each.frequency / frequency - 1) < 0.002 for each in known):
             orders.append(Candidate(frequency, np.nan, np.nan, np.nan, np.zeros(0), np.nan, 1.0, reason))
     return orders
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Inexact
-from scipy.optimize import linear_sum_assignment
 
 from vivjax.arrays import AnyArray
 
@@ -35,6 +34,8 @@ def _likeness(known: ModeSet, found: ModeSet) -> tuple[np.ndarray, np.ndarray]:
 
 def matches(known: ModeSet, found: ModeSet) -> list[tuple[int, int]]:
     """The places of each known mode that was found and of its estimate, one to one."""
+    from scipy.optimize import linear_sum_assignment  # It is slow to import, and `identify` has no use for it.
+
     off, alike = _likeness(known, found)
     allowed = (off < TOLERANCE) & (alike > LEAST_MAC)
     rows, columns = linear_sum_assignment(np.where(allowed, off / TOLERANCE + 1 - alike, 1e3))

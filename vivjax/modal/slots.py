@@ -84,14 +84,18 @@ def _separate(white: Array, count: Array, width: Array) -> tuple[Array, Array]:
     focus = count / (1 + (OFFSETS / (2 + 2 * width)) ** 2) ** 2
     rotation = jnp.eye(len(local))
     for i, j in combinations(range(len(local)), 2):  # One Jacobi sweep of joint diagonalisation.
-        now = (rotation[:, None, :, None, None] * rotation[None, :, None, :, None] * smoothed).sum((2, 3))
-        pair = (now[i, i] - now[j, j] + 2j * now[i, j]) / (now[i, i] + now[j, j] + 4)
-        angle = jnp.angle((focus * pair**2).sum()) / 4
         first, second = rotation[i], rotation[j]
+        one, other, both = _between(jnp.stack([first, second, first]), smoothed, jnp.stack([first, second, second]))
+        pair = (one - other + 2j * both) * (1 / (one + other + 4))
+        angle = jnp.angle((focus * pair**2).sum()) / 4
         rotation = rotation.at[i].set(jnp.cos(angle) * first + jnp.sin(angle) * second)
         rotation = rotation.at[j].set(jnp.cos(angle) * second - jnp.sin(angle) * first)
-    spectrum = (rotation[:, :, None, None] * rotation[:, None, :, None] * local).sum((1, 2))
-    return jnp.maximum(spectrum, 0), jnp.matmul(rotation, basis.T, precision=HIGHEST)
+    return jnp.maximum(_between(rotation, local, rotation), 0), jnp.matmul(rotation, basis.T, precision=HIGHEST)
+
+
+def _between(left: Float[Array, "row a"], matrices: Float[Array, "a a offset"], right: Array) -> Array:
+    """u^T M v for each row's pair of vectors, at each offset."""
+    return jnp.einsum("rab,abo->ro", left[:, :, None] * right[:, None], matrices, precision=HIGHEST)
 
 
 def resonance_fits(slots: Slots) -> tuple[Float[Array, "slot trial"], Float[Array, "slot trial"]]:

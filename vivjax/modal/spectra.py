@@ -92,15 +92,19 @@ def cell_edges(stop: int) -> Int[np.ndarray, " edge"]:
 
 
 def cell_csd(
-    coefficients: Complex[np.ndarray, "bin channel"], edges: Int[np.ndarray, " edge"]
-) -> Complex[np.ndarray, "cell channel channel"]:
-    """The mean of y y^H over the bins of each cell. Each run of equally wide cells is one batched product."""
-    widths = np.diff(edges)
-    runs = [0, *(np.flatnonzero(np.diff(widths)) + 1), len(widths)]
-    parts, conjugate = [], coefficients[: edges[-1]].conj()
-    for first, last in pairwise(runs):
-        bins, shape = slice(edges[first], edges[last]), (last - first, widths[first], -1)
-        parts.append(coefficients[bins].reshape(shape).swapaxes(1, 2) @ conjugate[bins].reshape(shape))
-    density = np.concatenate(parts)
-    density *= (1 / widths[:, None, None]).astype(coefficients.real.dtype)
+    coefficients: Complex[np.ndarray, "bin channel"], edges: Int[np.ndarray, " edge"], size: int = 0
+) -> Float[np.ndarray, "cell channel channel"]:
+    """The mean of y y^H over the bins of each cell, packed (see `decoder.pack`). The last repeats up to `size` cells.
+
+    For y = a + ib that is the mean of (a + b) a^T + (b - a) b^T. Each run of equally wide cells is one batched product.
+    """
+    widths, channels = np.diff(edges), coefficients.shape[1]
+    real, imaginary = coefficients[: edges[-1]].real, coefficients[: edges[-1]].imag
+    left, right = np.stack([real + imaginary, imaginary - real], axis=1), np.stack([real, imaginary], axis=1)
+    density = np.empty((max(size, len(widths)), channels, channels), real.dtype)
+    for first, last in pairwise([0, *(np.flatnonzero(np.diff(widths)) + 1), len(widths)]):
+        bins, shape = slice(edges[first], edges[last]), (last - first, -1, channels)
+        np.matmul(left[bins].reshape(shape).mT, right[bins].reshape(shape), out=density[first:last])
+    density[: len(widths)] *= (1 / widths[:, None, None]).astype(real.dtype)
+    density[len(widths) :] = density[len(widths) - 1]
     return density

@@ -73,12 +73,11 @@ def transform(
     coefficients = fourier(samples, fs)[: max(edges[-1], int(min(ROTOR_HZ, 0.49 * fs) * duration_s))]
     unit = _common_unit(coefficients, edges)
     coefficients = np.ascontiguousarray(coefficients * (1 / unit), np.complex64)
-    density = cell_csd(coefficients, edges)
-    index = np.arange(-(-len(density) // CELL_MULTIPLE) * CELL_MULTIPLE)
-    held = np.minimum(index, len(density) - 1)
+    index = np.arange(-(-(len(edges) - 1) // CELL_MULTIPLE) * CELL_MULTIPLE)
+    held = np.minimum(index, len(edges) - 2)
     count = np.where(index == held, np.diff(edges)[held], 0).astype(np.float32)
     centre = ((edges[held] + edges[held + 1] - 1) / 2).astype(np.float32)
-    cells = Cells((density.real + density.imag)[held], count, centre)
+    cells = Cells(cell_csd(coefficients, edges, len(index)), count, centre)
     return Spectrum(coefficients, unit, cells, edges, duration_s, band_hz, QUANTITY_ORDER[quantity], rotor)
 
 

@@ -1,6 +1,7 @@
 """The report of `identify`."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,6 @@ from vivjax.modal.cleaner import channel_power
 from vivjax.modal.decoder import unpack
 from vivjax.modal.evidence import WEAK
 from vivjax.modal.refine import Outcome
-from vivjax.modal.spectra import cell_csd
 from vivjax.modal.spectrum import Spectrum
 from vivjax.report import figures
 from vivjax.report.page import Section, render
@@ -25,15 +25,16 @@ def measured_curves(spectrum: Spectrum) -> tuple[np.ndarray, np.ndarray]:
     for edge in spectrum.edges:
         if edge - edges[-1] >= 4:
             edges.append(edge)
-    values = np.linalg.eigvalsh(cell_csd(spectrum.coefficients * spectrum.unit, np.array(edges)))
-    return (np.add(edges[:-1], edges[1:]) - 1) / 2 / spectrum.duration_s, values[:, ::-1][:, :SHOWN_RANKS]
+    cells = (spectrum.coefficients[low:high] * spectrum.unit for low, high in pairwise(edges))
+    values = np.array([np.linalg.svdvals(cell)[:SHOWN_RANKS] ** 2 / len(cell) for cell in cells])
+    return (np.add(edges[:-1], edges[1:]) - 1) / 2 / spectrum.duration_s, values
 
 
 def _fitted_curves(spectrum: Spectrum, outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:
-    band, lift = outcome.projection.band, outcome.projection.lift * spectrum.unit[:, None]
+    band, lift = outcome.projection.band, np.linalg.qr(outcome.projection.lift * spectrum.unit[:, None], mode="r")
     used = band.bins > 0
     values = np.linalg.eigvalsh(lift @ unpack(outcome.fit.csd).transpose(2, 0, 1)[used] @ lift.T)
-    return band.frequency[used] / spectrum.duration_s, values[:, ::-1][:, : min(lift.shape[1], SHOWN_RANKS)]
+    return band.frequency[used] / spectrum.duration_s, values[:, ::-1][:, :SHOWN_RANKS]
 
 
 def cleaning_figure(
