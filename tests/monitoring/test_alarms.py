@@ -69,7 +69,7 @@ def test_a_dead_thermometer_and_a_lost_mode_are_told(turbine, at):
     conditions.loc[800:, "temperature_c"] = -9999
     modes = modes[(label != "SS2") | (modes.window_start < at(700))]
     summary = vivjax.track(modes, conditions=conditions, baseline_until=at(500)).summary()
-    assert "100 windows, conditions missing (temperature_c)" in summary and "LOST: side-side 2.1" in summary
+    assert "100 windows, conditions missing (temperature_c)" in summary and "ABSENT: side-side 2.1" in summary
 
 
 def test_false_alarms_keep_to_their_rate_under_serial_correlation():

@@ -19,6 +19,7 @@ from vivjax.jobs.track_origin import origin_of
 from vivjax.jobs.track_tables import EVENT_COLUMNS, operating_states
 from vivjax.jobs.track_time import DAY_S, HOUR_S, YEAR_S, Moment, Timeline
 from vivjax.monitoring import alarms, nacelle, scatter
+from vivjax.monitoring.absence import lost_modes
 from vivjax.monitoring.event import compare
 from vivjax.monitoring.heading import infer_yaw
 from vivjax.monitoring.normalise import normalise
@@ -174,6 +175,8 @@ def _analyse(
     if rate is not None and learn < count:
         patience = np.clip(min(PATIENCE_S / step_s, series.learn / 48), *PATIENCE_WINDOWS)
         watch = alarms.watch(series, alarms.calibrate(series, rate * step_s / YEAR_S), patience)
+        lost = lost_modes(table.poles, found.label, series.track, operating.arrays(count), learn)
+        watch = watch._replace(alarms=sorted(watch.alarms + lost, key=lambda alarm: alarm.window))
     moments = [each.after for each in events]
     return History(table.timeline, found, table.poles, grid, fit, operating, series, watch, learn, moments), notes
 

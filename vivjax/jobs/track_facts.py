@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from vivjax.jobs.track_conditions import Operating
-from vivjax.jobs.track_tables import MISSING, OUTSIDE
+from vivjax.jobs.track_tables import LOST, MISSING, OUTSIDE
 from vivjax.jobs.track_time import Timeline
 from vivjax.monitoring.alarms import Watch
 from vivjax.monitoring.normalise import Normalised, familiar
 from vivjax.monitoring.poles import Grid
 from vivjax.records.table import listing
 
-SHOWN_ALARMS, LOST_WINDOWS = 5, 48
+SHOWN_ALARMS, ABSENT_WINDOWS = 5, 48
 
 
 def verdict(timeline: Timeline, alarms: pd.DataFrame, watch: Watch | None, learn: int, rate: float) -> Iterator[str]:
@@ -26,11 +26,15 @@ def verdict(timeline: Timeline, alarms: pd.DataFrame, watch: Watch | None, learn
     if not groups:
         yield "No alarm."
     for when, rows in groups[:SHOWN_ALARMS]:
-        sizes = [f"{row.change_pct:+.2f} ± {1.96 * row.change_std_pct:.2f}%" for row in rows.itertuples()]
+        sizes = [
+            "is lost (gone, or moved too far to follow)"
+            if row.kind == LOST
+            else f"{row.change_pct:+.2f} ± {1.96 * row.change_std_pct:.2f}%"
+            for row in rows.itertuples()
+        ]
         each = ", ".join(f"{name} {size}" for name, size in zip(rows.track, sizes, strict=True))
         alike = rows.all_tracks_alike.all() and len(set(sizes)) == 1
-        place = {"date": f"{when}", "seconds": f"{when} s", "row": f"row {when}"}[timeline.kind]
-        yield f"ALARM at {place}: {f'{listing(list(rows.track))} all {sizes[0]}' if alike else each}."
+        yield f"ALARM at {timeline.spell(when)}: {f'{listing(list(rows.track))} all {sizes[0]}' if alike else each}."
     if len(groups) > SHOWN_ALARMS:
         yield f"alarms.csv lists {len(groups) - SHOWN_ALARMS} later alarms."
     if watch.pending:
@@ -60,9 +64,9 @@ def unjudged(names: Sequence[str], grid: Grid, fit: Normalised, operating: Opera
     for name, own in zip(names, seen.T, strict=True):
         found = np.flatnonzero(own)
         usual = np.diff(found[found < learn])
-        span = max(5 * usual.max(initial=0), LOST_WINDOWS)
+        span = max(5 * usual.max(initial=0), ABSENT_WINDOWS)
         if len(usual) > 10 and span <= len(own) - learn and own[-span:].mean() < 0.1 * own[:learn].mean():
-            yield f"LOST: {name} is in {own[-span:].sum()} of the last {span} windows. Find out why."
+            yield f"ABSENT: {name} is in {own[-span:].sum()} of the last {span} windows. Find out why."
 
 
 def of_events(events: pd.DataFrame) -> Iterator[str]:

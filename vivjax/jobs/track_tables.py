@@ -13,11 +13,12 @@ from vivjax.monitoring.event import Shifts
 from vivjax.monitoring.normalise import Normalised
 from vivjax.monitoring.poles import Grid, percent
 
-ALARM_COLUMNS = ["raised_at", "track", "change_pct", "change_std_pct", "began_at", "all_tracks_alike"]
+ALARM_COLUMNS = ["raised_at", "track", "change_pct", "change_std_pct", "began_at", "all_tracks_alike", "kind"]
 EVENT_COLUMNS = ["event", "track", "change_pct", "low_pct", "high_pct", "smallest_pct", "before", "after", "verdict"]
 DAMPING_COLUMNS = ["track", "period", "state", *damping.Pooled._fields]
 BASELINE, WATCHED, OUTSIDE = "baseline", "watched", "outside the baseline's conditions"
 MISSING, TOO_FEW = "conditions missing", "too few in the baseline"
+SHIFT, LOST = "shift", "lost"
 ALL_TRACKS, PARKED_RPM = "all tracks", 1.0
 
 
@@ -48,7 +49,8 @@ def alarm_table(timeline: Timeline, names: Sequence[str], alarms: Sequence[Alarm
     raised, began = (timeline.labels(np.array([each[field] for each in alarms], int)) for field in (0, 1))
     sizes = [(names[each.track], percent(each.change), 100 * each.change_std, each.common) for each in alarms]
     table = pd.DataFrame(sizes, columns=[*ALARM_COLUMNS[1:4], ALARM_COLUMNS[5]])
-    return table.assign(raised_at=raised, began_at=began)[ALARM_COLUMNS]
+    kind = np.where(table.change_pct.isna(), LOST, SHIFT)
+    return table.assign(raised_at=raised, began_at=began, kind=kind)[ALARM_COLUMNS]
 
 
 def event_rows(event: str, names: Sequence[str], shifts: Shifts) -> list[tuple]:

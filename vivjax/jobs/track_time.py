@@ -49,7 +49,9 @@ class Timeline(NamedTuple):
         return pd.Index(np.datetime_as_string(dates, unit, timezone="UTC"), dtype="str")
 
     def say(self, window: int) -> str:
-        label = self.labels(np.array([window]))[0]
+        return self.spell(self.labels(np.array([window]))[0])
+
+    def spell(self, label: object) -> str:
         return {"date": f"{label}", "seconds": f"{label} s", "row": f"row {label}"}[self.kind]
 
     def step_s(self, count: int) -> float:

@@ -47,9 +47,8 @@ class Alarm(NamedTuple):
     window: int
     onset: int
     track: int
-    change: float  # Since the baseline.
+    change: float  # Since the baseline. NaN for a mode that is lost.
     change_std: float
-    step: float  # Since this track's last alarm.
     common: bool  # Whether one size was estimated for all tracks.
 
 
@@ -124,6 +123,12 @@ def _misfit(held_out: list[tuple[Means, np.ndarray]], loosen: np.ndarray) -> flo
     return total
 
 
+def cusum(steps: np.ndarray, start: float = 0.0) -> np.ndarray:
+    """The running sum, held at zero where it would fall below."""
+    total = start + np.cumsum(steps)
+    return total - np.minimum.accumulate(np.minimum(total, 0))
+
+
 def watch(series: Series, tests: list[Test], patience: float) -> Watch:
     """Raise an alarm once the evidence's excess over its limit, summed window by window (a CUSUM), reaches `patience`.
 
@@ -138,8 +143,7 @@ def watch(series: Series, tests: list[Test], patience: float) -> Watch:
         stop = np.arange(position, min(position + CHUNK, count)) + 1
         ratios = np.array([_ratio(series, test, reference, stop) for test in tests])
         evidence[stop - 1] = ratios.max(axis=(0, 2))
-        total = excess + np.cumsum(evidence[stop - 1] - 1)
-        total -= np.minimum.accumulate(np.minimum(total, 0))
+        total = cusum(evidence[stop - 1] - 1, excess)
         raised = total >= patience
         excess = 0.0 if raised.any() else total[-1]
         position = int(stop[raised.argmax()] if raised.any() else stop[-1])
@@ -189,7 +193,7 @@ def _explain(
     returned = (np.abs(new.offset) < 3 * std) & (np.abs(new.offset) < np.abs(old.offset))
     when, common = (int(series.window[stop - 1]), int(series.window[onset])), bool(moved.sum() > design.shape[1])
     tracks = sorted(np.flatnonzero(moved & ~returned), key=lambda track: -abs(step[track]) / std[track])
-    return [Alarm(*when, int(series.track[k]), new.offset[k], std[k], step[k], common) for k in tracks], new
+    return [Alarm(*when, int(series.track[k]), new.offset[k], std[k], common) for k in tracks], new
 
 
 def _moved(mean: np.ndarray, precision: np.ndarray, seen: np.ndarray) -> Float[np.ndarray, "track shift"]:
