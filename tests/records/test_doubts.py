@@ -11,7 +11,7 @@ import pytest
 from scipy.io import savemat
 
 from vivjax.errors import InputError
-from vivjax.records import Channel, Site, limits, load_site, open_record, parse_times, windows
+from vivjax.records import Channel, Site, limits, load_site, open_record, parse_times, read_frame, windows
 
 COUNT = 1500
 VALUES = np.random.default_rng(0).normal(size=(COUNT, 2)).round(3)
@@ -179,6 +179,15 @@ def test_hdf5_reads_no_other_file(tmp_path):
         file.create_dataset("data", VALUES.shape, float, external=str(tmp_path / "other.bin"))
     with pytest.raises(InputError, match="from other files"):
         open_record(tmp_path / "a.h5", fs=20)
+
+
+@pytest.mark.parametrize("mode", ["r", "a"])
+def test_hdf5_that_the_caller_has_open_is_read(tmp_path, mode):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["data"] = VALUES
+    with h5py.File(tmp_path / "a.h5", mode) as file:
+        np.testing.assert_array_equal(read_frame(tmp_path / "a.h5"), VALUES)
+        np.testing.assert_array_equal(open_record(tmp_path / "a.h5", fs=20).read(), file["data"])
 
 
 def stray_cell(path):

@@ -31,7 +31,12 @@ def read(path: Path, variable: str | None, whole: bool = False) -> Table:
 def _hierarchy(path: Path) -> Iterator[Variable]:
     import h5py
 
-    file = h5py.File(path, "r", locking=False)  # It closes when the last of its datasets is let go.
+    try:  # A lock would shut out the logger. The file closes when the last of its datasets is let go.
+        file = h5py.File(path, "r", locking=False)
+    except OSError as error:
+        if "locking flag" not in str(error):
+            raise
+        file = h5py.File(path, "r")  # This process has it open already, and HDF5 wants the same locking for both.
     nodes = [("", file)]
     file.visititems(lambda name, node: nodes.append((name, node)))  # This follows no link to another file.
     frames = [f"{name}/" for name, node in nodes if "pandas_type" in node.attrs]
