@@ -17,6 +17,7 @@ from jaxtyping import Array, Float
 
 from vivjax.arrays import AnyArray
 from vivjax.modal import speed_tracks as tracks
+from vivjax.modal.decoder import HIGHEST
 from vivjax.modal.rotor import Rotor
 from vivjax.modal.spectrum import Spectrum
 from vivjax.modal.speed_tracks import NARROW, WIDE
@@ -129,4 +130,5 @@ def estimate_rotor(
 
 @jax.jit
 def probabilities(params: Any, features: Float[AnyArray, "*batch trial order feature"]) -> Float[Array, "*batch trial"]:
-    return nn.sigmoid(cast(Array, Judge().apply(params, features)))
+    with jax.default_matmul_precision(HIGHEST):
+        return nn.sigmoid(cast(Array, Judge().apply(params, features)))
