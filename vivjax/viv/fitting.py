@@ -27,6 +27,7 @@ from vivjax.viv.vivformer import PUBLISHED, Architecture, VIVformer
 COVERAGE = 0.9
 FORECAST_COMPONENTS = 12
 TOKENS_A_BATCH = 600  # A batch of sensor tokens is cut to about this many.
+USUAL_UNROLLING = 22  # A wake network with more steps in its history and horizon trains for fewer, in the same time.
 MOST_EPOCHS = 12  # Of the default VIVformer, which would learn a short record by heart.
 
 
@@ -154,7 +155,9 @@ def _fit_wake(
     def loss(params: Any, batch: Any, key: Array, progress: Array) -> tuple[Array, dict[str, Array]]:
         return jnp.mean(weight * (network.apply(params, frame, batch[0]) - batch[1]) ** 2), {}
 
-    settings = TrainSettings(recipe.wake_steps, 16, 2e-2, weight_decay=0.01, checkpoint_every=recipe.wake_steps)
+    unrolled = envelope.shape[-1] // 2 + frame["carrier"].shape[-1]
+    steps = -(-recipe.wake_steps * min(unrolled, USUAL_UNROLLING) // unrolled)
+    settings = TrainSettings(steps, 16, 2e-2, weight_decay=0.01, checkpoint_every=steps)
     data = envelope, modes.T @ future
     trained = trainer.train(lambda key: network.init(key, frame, envelope[:1]), loss, data, settings, folds)
     arrays["members"]["wake"] = trained.params
