@@ -140,12 +140,48 @@ def test_a_wide_table_in_order_of_frequency_is_tracked_afresh(turbine):
     assert counts.shape == (3, 3) and counts.max(axis=1).sum() > 0.98 * label.isin(counts.index).sum()
 
 
+@pytest.mark.parametrize("name", ["Axial (Hz)", "SS deck Hz", "West deck (Hz)", "freq_flexion"])
+def test_a_mode_is_not_taken_for_damping_by_letters_in_its_name(name):
+    hz = [2, 5] * np.exp(np.random.default_rng(0).normal(0, 0.001, (50, 2)))
+    table = pd.DataFrame(hz, columns=[name, "f2"]).assign(xi1=0.01, Zeta_2=0.02, f1_sd=0.002, f2std=0.005)
+    result = vivjax.track(table)
+    assert list(result.overview.track) == [name, "f2"] and "Conditions: none" in result.summary()
+    np.testing.assert_allclose(result.damping.damping_ratio, [0.01, 0.02])
+
+
+def test_dates_in_parts_and_labels_do_not_hide_a_change(case):
+    modes, conditions, expected = case
+    late = conditions.index >= 280
+    more = conditions.assign(Day=conditions.time.dt.day, damaged=1 * late, Remarks=np.where(late, "quake", "none"))
+    result = vivjax.track(modes, conditions=more, baseline_until=UNTIL)
+    assert_same(result, expected)
+    assert "label the windows: Day, damaged, Remarks." in result.summary()
+    assert "Conditions: Remarks." in vivjax.track(modes, conditions=more, use=["remarks"]).facts
+
+
+@pytest.mark.parametrize(("name", "step"), [("time", "10min"), ("time", "30min"), ("time", "h"), ("Date", "D")])
+@pytest.mark.parametrize("epoch", [25569, 719529], ids=["spreadsheet", "MATLAB"])
+def test_day_numbers_are_dates(name, step, epoch):
+    dates = pd.date_range("2025-03-01", periods=40, freq=step)
+    days = np.round(epoch + (dates - pd.Timestamp(0)) / pd.Timedelta(days=1), 6)
+    result = vivjax.track(pd.DataFrame({name: days, "f1": np.random.default_rng(0).normal(2, 0.002, 40)}))
+    assert list(result.residuals.window) == list(dates.strftime("%Y-%m-%dT%H:%M:%SZ"))
+
+
+def test_exports_that_overlap_make_no_second_track(case):
+    modes, conditions, expected = case
+    result = vivjax.track(pd.concat([modes, modes[100:]]), conditions=conditions, baseline_until=UNTIL)
+    pd.testing.assert_frame_equal(result.alarms, expected.alarms)
+    pd.testing.assert_frame_equal(result.residuals, expected.residuals)
+    assert f"repeat another have no track: {len(modes) - 100}." in result.summary()
+
+
 def test_unreadable_rows_stay_in_place_with_no_track(case):
     modes = case[0].astype({"window_start": str})
     modes.loc[5, "frequency_hz"], modes.loc[9, "window_start"] = -1, "error"
     result = vivjax.track(modes)
     assert len(result.tracks) == len(modes) and result.tracks.track[[5, 9]].isna().all()
-    assert "2 rows have no readable time or frequency" in result.summary()
+    assert "no readable time or frequency have no track: 2." in result.summary()
 
 
 @pytest.mark.parametrize("windows", [1, 7])
@@ -170,6 +206,7 @@ def test_a_few_windows_give_a_report(turbine, tmp_path, windows):
         (lambda m, c: {"conditions": pd.concat([c, c.assign(rpm=1.0)])}, "time stamps repeat"),
         (lambda m, c: {"conditions": c, "use": ["wind"]}, "There are: rpm, temperature_c, yaw_deg"),
         (lambda m, c: {"conditions": c.assign(**{f"p{k}": c.rpm for k in range(20)})}, "limit is 16"),
+        (lambda m, c: {"modes": m.assign(frequency_hz="1.2 Hz")}, "frequency_hz begins with '1.2 Hz'"),
         (lambda m, c: {"modes": m[:0]}, "no rows"),
         (lambda m, c: {"modes": m.rename(columns={"frequency_hz": "pole"})}, "Name that one frequency_hz"),
         (lambda m, c: {"modes": m.drop(columns=["source", "window_start"])}, "belong to one window"),

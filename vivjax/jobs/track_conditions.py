@@ -23,6 +23,9 @@ from vivjax.records.yaw import yaw_column
 MOST_CONDITIONS, MOST_STATES = 16, 8
 _BEARING = re.compile(r"(wind)?dir(ection)?|wdir|wd|heading|azimuth|(wind)?richtung")
 _WIND = re.compile(r"(mean|avg)?(wind(speed|spd|geschwindigkeit)?|wspd|ws)(mean|avg)?(ms|mps|\d+m)?")
+_NO_CAUSE = re.compile(  # Of a change in frequency: a part of the date, or what someone wrote of the record.
+    r"year|month|week|day(of(year|month))?|doy|minute|second|(label|remark|comment|note)s?|class|scenario|damage.*"
+)
 _NO_ROTOR = "no rotor found"
 
 
@@ -75,7 +78,12 @@ def gather(
         first = merged.setdefault(key := each.role if each.role in ("rpm", "yaw") else plain(each.name), each)
         merged[key] = first._replace(values=np.where(np.isnan(first.values), each.values, first.values))
     known = [each for each in merged.values() if np.isfinite(each.values).any()]
-    used, notes = _usable(known if use is None else _chosen(known, use), learn)
+    wanted = (
+        [each for each in known if not _NO_CAUSE.fullmatch(plain(each.column))] if use is None else _chosen(known, use)
+    )
+    used, notes = _usable(wanted, learn)
+    if use is None and (left := [name for name in _names(known) if name not in _names(wanted)]):
+        notes.append(f"Not used, as they date or label the windows: {listing(left)}. --use can name them.")
     if len(names := _names(used)) > MOST_CONDITIONS:
         raise InputError(
             f"{modes.name if given is None else source_name(given)}: {len(names)} conditions, and the limit is "

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from vivjax.jobs.track_conditions import Operating
+from vivjax.jobs.track_conditions import Condition, Operating
 from vivjax.jobs.track_tables import LOST, MISSING, OUTSIDE
 from vivjax.jobs.track_time import Timeline
 from vivjax.monitoring.alarms import Watch
@@ -48,17 +48,17 @@ def unjudged(names: Sequence[str], grid: Grid, fit: Normalised, operating: Opera
     """Where a change could hide."""
     seen, judged = np.isfinite(grid.log_hz), np.isfinite(fit.expected)
     lost = ((seen & judged.any(axis=0)).any(axis=1) & ~judged.any(axis=1))[learn:]
-    causes: dict[str, dict[str, np.ndarray]] = {MISSING: {}, OUTSIDE: {}}
+    causes: dict[str, list[tuple[Condition, np.ndarray]]] = {MISSING: [], OUTSIDE: []}
     for each in operating.used:
         known = np.isfinite(each.values)
-        causes[MISSING][each.name] = lost & ~known[learn:]
+        causes[MISSING].append((each, lost & ~known[learn:]))
         if not each.is_bearing:
             usual = familiar(each.values[learn:, None], each.values[:learn][known[:learn], None])
-            causes[OUTSIDE][each.name] = lost & known[learn:] & ~usual
+            causes[OUTSIDE].append((each, lost & known[learn:] & ~usual))
     for cause, flags in causes.items():
-        if culprits := [name for name, windows in flags.items() if windows.any()]:
-            count = np.any(list(flags.values()), axis=0).sum()
-            yield f"Not judged: {count} windows, {cause} ({listing(culprits)})."
+        if culprits := dict.fromkeys(each.column for each, windows in flags if windows.any()):
+            count = np.any([windows for _, windows in flags], axis=0).sum()
+            yield f"Not judged: {count} windows, {cause} ({listing(list(culprits))})."
     if few := [name for name, any_judged in zip(names, judged.any(axis=0), strict=True) if not any_judged]:
         yield f"Not watched, as the baseline has too few of them: {listing(few)}."
     for name, own in zip(names, seen.T, strict=True):

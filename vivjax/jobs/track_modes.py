@@ -95,6 +95,13 @@ def _named(free: dict[int, Column], pattern: str) -> list[int]:
     return [index for index, column in free.items() if re.fullmatch(pattern, plain(column.name))]
 
 
+def _with_word(free: dict[int, Column], pattern: str) -> list[int]:
+    """By whole words, since `axial` has xi in it and `west deck` has std."""
+    return [
+        index for index, column in free.items() if any(map(re.compile(pattern).fullmatch, columns.words(column.name)))
+    ]
+
+
 def _long(
     frame: pd.DataFrame, table: Table, free: dict[int, Column], frequency: int, timeline: Timeline, groups: list[int]
 ) -> ModeTable:
@@ -104,9 +111,18 @@ def _long(
     std = numbers(table, stds)[:, 0] if stds else np.full(len(hz), np.nan)
     damping, notes = _damping(frame, table, dampings, 1)
     channels, shape = _shapes(frame, table)
-    poles, rows = _poles(timeline.of_row, hz, std, damping[:, 0], shape)
-    if (lost := len(hz) - len(rows)) and len(rows):
-        notes.append(f"{lost} rows have no readable time or frequency, and so no track.")
+    repeats = _repeats(timeline.of_row, hz, damping[:, 0], shape)
+    poles, rows = _poles(np.where(repeats, -1, timeline.of_row), hz, std, damping[:, 0], shape)
+    if not len(rows) and len(cells := frame.iloc[:, frequency].dropna()):
+        raise InputError(
+            f"no row has a frequency above zero: {frame.columns[frequency]} begins with '{cells.iloc[0]}'. "
+            "Write plain numbers, in Hz."
+        )
+    unused = {
+        "with no readable time or frequency": len(hz) - len(rows) - repeats.sum(),
+        "that repeat another": repeats.sum(),
+    }
+    notes += [f"Rows {cause} have no track: {count}." for cause, count in unused.items() if count]
     operating = [
         index
         for index, column in free.items()
@@ -118,10 +134,19 @@ def _long(
     return ModeTable("", frame, timeline, poles, rows, channels, None, others, source, notes)
 
 
+def _repeats(window: np.ndarray, hz: np.ndarray, damping: np.ndarray, shape: np.ndarray) -> np.ndarray:
+    """The rows that give an earlier pole again, as where two exports overlap. They would make a second track."""
+    alike = pd.DataFrame({"window": window, "hz": hz}).duplicated(keep=False).to_numpy() & (window >= 0) & (hz > 0)
+    rows = np.flatnonzero(alike)
+    poles = np.c_[window[rows], hz[rows], damping[rows], shape[rows].real, shape[rows].imag]
+    alike[rows] = pd.DataFrame(poles).duplicated()
+    return alike
+
+
 def _wide(frame: pd.DataFrame, table: Table, free: dict[int, Column], timeline: Timeline) -> ModeTable:
-    dampings, stds = _named(free, f".*({_DAMPING}).*"), _named(free, f".*{_STD}.*")
+    dampings, stds = _with_word(free, ".*(damping|zeta).*|xi"), _with_word(free, ".*(std|stdev|sigma)|std.*|f?sd")
+    rest = {index: column for index, column in free.items() if index not in dampings + stds}
     dampings, stds = [i for i in dampings if i not in stds], [i for i in stds if i not in dampings]
-    rest = {i: column for i, column in free.items() if not _named({i: column}, f".*({_DAMPING}|{_STD}).*")}
     numeric = [index for index, column in rest.items() if column.kind == "number" and not _counts(table, index)]
     found = [index for index in numeric if _NAMED_MODE.fullmatch(plain(frame.columns[index]))]
     found = found or [index for index in numeric if not columns.is_operating(rest[index])]

@@ -18,6 +18,7 @@ _Result = TypeVar("_Result")
 _DAY_S = 86400.0
 _UNIX_SECONDS = (3e8, 4.2e9)  # 1979 to 2103
 _UNIX_EPOCH_IN_DAYS = (25569, 719529)  # as spreadsheets and MATLAB count them
+_USUAL_MINUTES = (15, 20, 30, 60, 120)
 _CLOCK = r"\d{1,2}:\d\d:\d\d(?:[.,]\d+)?"
 _MINUTES = r"\d\d:\d\d[.,]\d+"  # All that a spreadsheet shows, and saves, of a date with fractions of a second.
 _COMPACT = r"20\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d[0-5]\d([0-5]\d)?"
@@ -104,14 +105,22 @@ def _from_numbers(values: np.ndarray, column: Column, slow: bool) -> Stamps:
         if _UNIX_SECONDS[0] < typical * tick_s < _UNIX_SECONDS[1] and (stated or slow or step * tick_s <= 1.001):
             return replace(_since_1970(values, head[0], tick_s), is_utc=True)
     for epoch in _UNIX_EPOCH_IN_DAYS:
-        # Read as seconds, such steps would mean over 50 kHz, or over 140 Hz for a slow table.
-        if (
-            stated in (None, _DAY_S)
-            and step < (7e-3 if slow else 2e-5)
-            and _UNIX_SECONDS[0] < (typical - epoch) * _DAY_S < _UNIX_SECONDS[1]
-        ):
-            return _since_1970(values - epoch, head[0] - epoch, _DAY_S)
+        if _UNIX_SECONDS[0] < (typical - epoch) * _DAY_S < _UNIX_SECONDS[1] and _in_days(column, stated, step, slow):
+            days = values - epoch
+            if step * _DAY_S > 30:  # The digits of a saved day number put 23:00 a moment before or after it.
+                return _since_1970(np.round(days * _DAY_S), round((head[0] - epoch) * _DAY_S), 1.0)
+            return _since_1970(days, head[0] - epoch, _DAY_S)
     return Stamps(values * (stated or 1.0), unit_known=stated is not None or step < 1)
+
+
+def _in_days(column: Column, stated: float | None, step: float, slow: bool) -> bool:
+    """Read as seconds, such steps would mean over 50 kHz or, for a slow table, over 140 Hz or a rate that none has."""
+    if stated not in (None, _DAY_S):
+        return False
+    if not slow:
+        return step < 2e-5
+    is_named = stated is not None or any(word.startswith("date") for word in words(column.name))
+    return step < 7e-3 or is_named or bool(np.isclose(step * 1440, _USUAL_MINUTES, rtol=0.01).any())
 
 
 def _from_compact(values: np.ndarray) -> Stamps:
