@@ -2,7 +2,7 @@
 
     python -m experiments.ablations [--config=ablations:smoke] [--config.only=messages,comb]
 
-Networks train on under a tenth of the examples that `cape_scott` does. docs/validation.md gives the cost and the results.
+Networks train on 8% as many examples as in `cape_scott`. docs/validation.md gives the cost and the results.
 """
 
 from ml_collections import ConfigDict

@@ -14,7 +14,6 @@ from vivjax.training.config import STAND_IN, modal_config
 def get_config(variant: str = "full") -> ConfigDict:
     config = modal_config("cape_scott", variant)
     config.data.simulated.stand_in = STAND_IN
-    config.loss.smoothness = config.loss.smoothness or 0.01
     if variant == "smoke":
         config.seeds, config.train.steps, config.train.batch_size = (0, 1), 5, 2
         config.data.update(windows=4, test_windows=2)

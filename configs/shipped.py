@@ -13,6 +13,9 @@ from vivjax.training.config import modal_config
 def get_config(variant: str = "full") -> ConfigDict:
     config = modal_config("shipped", variant)
     config.seeds = (0,)
+    if variant != "baseline":  # As the shipped weights were trained; the default config has none of these.
+        config.model.messages = "directional"
+        config.loss.update(reconstruction=1.0, anchor=0.01, distinctness=0.01)
     config.data.update(windows=700, test_windows=20, workers=0, length_spread=2.0)
     config.train.update(steps=4000, batch_size=2, checkpoint_every=2000)
     tower, structure = (

@@ -87,6 +87,8 @@ def test_overrides_take_both_spellings_and_keep_types():
         ("--config.data.window_s=0", "window"),
         ("--config.data.workers=-1", "workers"),
         ("--config.model.messages=both", "directional"),
+        ("--config.loss.agreement=0", "reconstruction=1"),
+        ("--config.model.slot_bands_hz=((1, 2),)", ":baseline"),
         ("--config.init=nowhere", "nowhere"),
     ],
 )

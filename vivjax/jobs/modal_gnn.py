@@ -50,11 +50,18 @@ def train_estimator(values: dict[str, Any], progress_bar: bool) -> Run:
     loop.check_seeds(values["seeds"])
     start = None if values["init"] == "scratch" else load_model(values["init"])
     architecture, weights = architecture_of(values["model"]), LossWeights(**values["loss"])
+    if start and architecture.messages == "none":  # The default: weights that were trained with messages keep them.
+        architecture = replace(architecture, messages=start.architecture.messages)
     if start and start.architecture != architecture:
         raise InputError(
             f"The weights {values['init']} are of another model than this config's. Use --config.init=scratch."
         )
     refine = bool(weights.agreement) and not architecture.slot_bands_hz
+    if not (refine or weights.reconstruction):
+        raise InputError(
+            "No loss fits the modes to the data: reconstruction is 0, and agreement is 0 or the slots are global. "
+            "Give --config.loss.reconstruction=1, or start from the :baseline variant for global slots."
+        )
     corpus.cleaner_of(data)
     own = _own_windows(data) if data["path"] else None
     folder = runs.start_run(workdir, values)

@@ -54,7 +54,10 @@ def modal_config(name: str, variant: str) -> ConfigDict:
     )  # fmt: skip
     config.model = ConfigDict(asdict(Architecture()))
     config.loss = ConfigDict(asdict(LossWeights()))
-    if variant == "baseline":
+    if variant != "baseline":  # The ablations show no gain from messages, or from any loss beside agreement.
+        config.model.messages = "none"
+        config.loss.update(reconstruction=0.0, anchor=0.0, distinctness=0.0)
+    else:
         config.model.slot_bands_hz = ((0.2, 0.5), (0.2, 0.5), (1.3, 3.0), (1.3, 3.0))
         config.model.detailed = True
         config.loss.update(anchor=0.3, smoothness=0.003, distinctness=0.1, agreement=0.0)

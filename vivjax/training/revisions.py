@@ -14,11 +14,14 @@ FORMER: dict[str, tuple[tuple[Any, Any], ...]] = {
     "revision": ((REVISION, UNSET),),
     "model.detailed": ((True, UNSET), (False, UNSET)),
     "model.frequency": (("evidence", UNSET),),
+    "model.messages": (("none", "directional"),),
     "model.film": ((False, True),),
     "without": ((("comb",), ["comb", "film"]),),
     "loss.shape_prior": ((0.0, UNSET),),
-    "loss.anchor": ((0.3, 0.02),),
-    "loss.distinctness": ((0.1, 0.005),),
+    "loss.reconstruction": ((0.0, 1.0),),
+    "loss.anchor": ((0.0, 0.01), (0.3, 0.02)),
+    "loss.smoothness": ((0.0, 0.01),),
+    "loss.distinctness": ((0.0, 0.01), (0.1, 0.005)),
 }
 
 
