@@ -85,7 +85,7 @@ def agreement(here: list, there: list) -> str:
         ours, theirs = np.reshape(ours, (-1, 1, 4)), np.reshape(theirs, (-1, 4))
         apart = (np.abs(ours - theirs)[..., ::2] / theirs[:, 1::2]).max(2).min(0, initial=np.inf)
         shifts += list(apart[apart < SAME_MODE])
-        unmatched += max(len(ours), len(theirs)) - np.count_nonzero(apart < SAME_MODE)
+        unmatched += max(len(ours), len(theirs)) - int(np.count_nonzero(apart < SAME_MODE))
     return (
         f"median {np.median(shifts):.2g}, largest {max(shifts):.2g}; {np.mean(np.less(shifts, 0.1)):.1%} of "
         f"{len(shifts)} modes within 0.1; {unmatched} on one side only"

@@ -82,12 +82,11 @@ def _by_spectra(parameters: Parameters, band: Band, responses: Array, background
     """An order's spectrum multiplies both its response and its background."""
     spectral = parameters.spectral
     loaded, behind = outer(responses, responses).sum(1), outer(background, background).sum(1)
-    trends, unravel = ravel_pytree(spectral[2:4])
+    trends, unravel = ravel_pytree((spectral.slope, spectral.background_trend))
 
     def smooth(values: Array) -> Array:
-        return band_model.spectra_of(band_model.Spectral(*spectral[:2], *unravel(values), spectral.broadening), band)[
-            :3
-        ]
+        slope, trend = unravel(values)
+        return band_model.spectra_of(spectral._replace(slope=slope, background_trend=trend), band)[:3]
 
     def orders(broadening: Array) -> Array:
         return band_model.spectra_of(spectral._replace(broadening=broadening), band)[3:]

@@ -77,7 +77,7 @@ def anchor_in_bands(estimate: Estimate, inputs: Inputs, bands_hz: Bands) -> Floa
     for band in dict.fromkeys(bands_hz):
         slots = np.flatnonzero([each == band for each in bands_hz])
         presence, peak = jax.lax.top_k(strength[slots[0]], min(len(slots), len(position)))
-        chosen = jnp.sort(jnp.resize(position[jnp.where(presence > PICKED, peak, peak[0])], len(slots)))
+        chosen = jnp.sort(jnp.resize(position[jnp.where(presence > PICKED, peak, peak[0])], (len(slots),)))
         target = jnp.maximum(1 - jnp.abs(estimate.place[slots] - chosen[:, None]), 0) * allowed[slots]
         costs.append(-(target * estimate.log_belief[slots]).sum(1) * (presence[0] > PICKED))
     return jnp.concatenate(costs).mean()
