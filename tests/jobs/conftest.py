@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 import time
@@ -5,26 +6,38 @@ from pathlib import Path
 
 import pytest
 
+DIE_ONCE = """
+import contextlib, os, signal
+
+def die_once():
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(token)
+        os.kill(os.getpid(), signal.SIGKILL)
+"""
+
 
 class Cluster:
     """A real scheduler and two worker processes on loopback, with no nanny to bring a worker back."""
 
-    def __init__(self, client, workers):
-        self.client, self.workers, self.address = client, workers, client.scheduler.address
+    def __init__(self, client, processes, scratch):
+        self.client, self.processes, self.address = client, processes, client.scheduler.address
+        self.token = scratch / "token"
 
-    def kill_a_busy_worker(self):
-        """Whether there was one."""
-        names = {address: each["name"] for address, each in self.client.scheduler_info()["workers"].items()}
-        busy = [names[address] for address, tasks in self.client.processing().items() if tasks]
-        if busy:
-            self.workers[busy[0]].kill()
-        return bool(busy)
+    def prepare(self, code):
+        """Run code on the workers. The first to call its `die_once` is killed there and then."""
+        self.token.touch()
+        self.client.run(exec, DIE_ONCE + code, {"token": str(self.token)})
+
+    def killed(self):
+        return sum(process.poll() == -signal.SIGKILL for process in self.processes.values())
 
 
 @pytest.fixture
-def dask_cluster(tmp_path_factory):
+def dask_cluster(tmp_path_factory, monkeypatch):
     distributed = pytest.importorskip("distributed")
     scratch, started = tmp_path_factory.mktemp("dask"), {}
+    monkeypatch.setattr("vivjax.jobs.workers.CONNECT_S", 300)  # A loaded machine answers late.
+    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "300s")
 
     def start(name, *arguments):
         common = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
@@ -39,9 +52,9 @@ def dask_cluster(tmp_path_factory):
         while not (scratch / "scheduler.json").exists():
             assert started["scheduler"].poll() is None, (scratch / "scheduler.log").read_text()
             time.sleep(0.1)
-        with distributed.Client(scheduler_file=scratch / "scheduler.json", set_as_default=False) as client:
+        with distributed.Client(scheduler_file=scratch / "scheduler.json", set_as_default=False, timeout=300) as client:
             client.wait_for_workers(2, timeout=300)
-            yield Cluster(client, started)
+            yield Cluster(client, started, scratch)
     finally:
         for process in started.values():
             process.kill()

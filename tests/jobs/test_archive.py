@@ -84,6 +84,17 @@ def test_consecutive_files_give_the_modes_of_one_long_file(hour, site, whole, tm
     assert result.windows.notes[1].startswith("joined from")
 
 
+@pytest.mark.parametrize("method", ["ssi-cov", "ssi-data", "fdd"])
+def test_the_command_runs_a_classical_method_and_track_takes_its_tables(hour, towers, tmp_path, method):
+    data = split(pd.concat([hour[:12_000]] * 5, ignore_index=True).assign(time=hour.time), tmp_path / "data", 600)
+    options = ["--site", str(towers / "site.toml"), "--method", method, "--out", str(tmp_path / "found")]
+    assert main(["identify", str(data), *options]) == 0
+    result = vivjax.track(tmp_path / "found")
+    truth = pd.read_csv(towers / "truth.csv").query("source == 'record_0000.csv'")
+    assert list(result.overview["median (Hz)"]) == pytest.approx(list(truth.frequency_hz), rel=0.01)
+    assert result.tracks.track.notna().all() and result.tracks.frequency_std_hz.isna().all()
+
+
 def test_channel_order_may_change_between_files(hour, tmp_path):
     split(hour[:12_000], tmp_path, 300)
     hour[6000:12_000].iloc[:, ::-1].to_parquet(tmp_path / "log_1.parquet", index=False)
@@ -242,34 +253,57 @@ def wait_for(condition, seconds=600):
         time.sleep(0.01)
 
 
-def is_running(process):
+def is_running(pid):
     with contextlib.suppress(psutil.NoSuchProcess):
-        return process.status() != psutil.STATUS_ZOMBIE
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     return False
+
+
+KILLED_MIDWAY = """
+import os, signal, sys, psutil
+from vivjax.cli import main
+from vivjax.jobs.store import Store
+
+def add_unit(self, *arguments, add=Store.add_unit):
+    add(self, *arguments)
+    if len(self.known) == 10:
+        self.save()
+    if len(self.known) == 12:
+        print(*(child.pid for child in psutil.Process().children()), flush=True)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+Store.add_unit = add_unit
+main(sys.argv[1:])
+"""
+WORKER_KILLED_MIDWAY = """
+from vivjax.jobs import workers
+
+def unpacked(work, unpack=workers._unpacked, taken=[]):
+    def job(items):
+        taken.extend(items)
+        if len(taken) > 8:
+            die_once()
+        return unpack(work)(items)
+    return job
+
+workers._unpacked = unpacked
+"""
 
 
 def test_kill_9_loses_no_row_and_leaves_no_worker(archive, towers, site, tmp_path):
     (data, expected), out = archive, tmp_path / "out"
-    command = [sys.executable, "-m", "vivjax", "identify", data, "--site", towers / "site.toml", "--out", out]
-    with subprocess.Popen([*command, "--jobs", "2"], cwd=ROOT) as run:
-        wait_for(lambda: run.poll() is not None or store.is_store(out / store.STORE))
-        children = psutil.Process(run.pid).children()
-        time.sleep(0.2)
-        run.kill()
+    command = [sys.executable, "-c", KILLED_MIDWAY, "identify", data, "--site", towers / "site.toml", "--out", out]
+    with subprocess.Popen([*command, "--jobs", "2"], cwd=ROOT, stdout=subprocess.PIPE) as run:
+        children = list(map(int, run.stdout.readline().split()))
     assert run.returncode == -signal.SIGKILL and len(children) >= 2 and not (out / "modes.csv").exists()
-    wait_for(lambda: not any(map(is_running, children)), 60)
+    wait_for(lambda: not any(map(is_running, children)))
     (out / ".modes.csv.1.partial").write_text("half")
-    assert vivjax.identify(data, out, site=site).reused < 24
+    assert 0 < vivjax.identify(data, out, site=site).reused < 24
     assert tables(out) == expected and not list(out.glob(".*.partial"))
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_same_tables(archive, site, tmp_path, dask_cluster, monkeypatch):
-    (data, expected), add, killed = archive, store.Store.add_unit, []
-
-    def kill_one_midway(self, *arguments):
-        killed.extend([] if killed else [dask_cluster.kill_a_busy_worker()])
-        add(self, *arguments)
-
-    monkeypatch.setattr(store.Store, "add_unit", kill_one_midway)
+def test_a_cluster_that_loses_a_worker_gives_the_same_tables(archive, site, tmp_path, dask_cluster):
+    data, expected = archive
+    dask_cluster.prepare(WORKER_KILLED_MIDWAY)
     vivjax.identify(data, tmp_path, site=site, scheduler=dask_cluster.address)
-    assert killed == [True] and tables(tmp_path) == expected
+    assert dask_cluster.killed() == 1 and tables(tmp_path) == expected

@@ -1,8 +1,5 @@
 """Sweeps of a toy experiment that uses the real training loop, with its checkpoints."""
 
-import threading
-import time
-
 import pandas as pd
 import pytest
 
@@ -21,7 +18,6 @@ def get_config(variant):
     return config
 """
 TOY = """
-import os, time
 import jax, numpy as np, pandas as pd
 from vivjax.files import write_table
 from vivjax.jobs.train import EXPERIMENTS
@@ -33,8 +29,7 @@ def toy(values, progress_bar):
         jax.random.normal, lambda w, x, *_: (((w - values["slope"]) * x).var(), {}), x,
         loop.TrainSettings(**values["train"]), values["seeds"], folder / "checkpoints", progress_bar=False,
     )
-    while os.path.exists("hold"):
-        time.sleep(0.05)
+    die_once()
     write_table(folder / "scores.csv", pd.DataFrame({"seed": trained.seeds, "case": "line", "found": trained.params}))
 
 EXPERIMENTS["toy"] = toy
@@ -46,7 +41,7 @@ def toy(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(train.EXPERIMENTS, "toy", None)
     (tmp_path / "toy.py").write_text(CONFIG)
-    exec(TOY, {})
+    exec(TOY, {"die_once": lambda: None})
 
 
 def test_each_combination_runs_once_and_a_failure_stops_no_other(tmp_path, monkeypatch, capsys):
@@ -88,17 +83,9 @@ def test_a_bad_sweep_is_refused_before_any_run(tmp_path, options, named):
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_table(tmp_path, dask_cluster):
-    def kill_one_midway():
-        while len(list(tmp_path.glob("there/*/checkpoints/step_150"))) < 2 and (tmp_path / "hold").exists():
-            time.sleep(0.05)
-        killed.append(dask_cluster.kill_a_busy_worker())
-        (tmp_path / "hold").unlink()
-
-    killed, grid = [], {"slope": [2, 3]}
+    grid = {"slope": [2, 3]}
     sweep("toy.py", "here", grid=grid)
-    dask_cluster.client.run(exec, TOY, {})
-    (tmp_path / "hold").touch()
-    threading.Thread(target=kill_one_midway, daemon=True).start()
+    dask_cluster.prepare(TOY)
     assert not sweep("toy.py", "there", grid=grid, scheduler=dask_cluster.address).failures
-    assert killed == [True]
+    assert dask_cluster.killed() == 1
     assert (tmp_path / "there/sweep.csv").read_text() == (tmp_path / "here/sweep.csv").read_text()
