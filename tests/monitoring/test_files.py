@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 
 import vivjax
 from vivjax.cli import main
+from vivjax.jobs.tables import WINDOW_COLUMNS
 from vivjax.records import Channel, Site
 
 UNTIL = "2025-01-02 12:00"
@@ -207,6 +209,8 @@ def test_a_few_windows_give_a_report(turbine, tmp_path, windows):
         (lambda m, c: {"conditions": c, "use": ["wind"]}, "There are: rpm, temperature_c, yaw_deg"),
         (lambda m, c: {"conditions": c.assign(**{f"p{k}": c.rpm for k in range(20)})}, "limit is 16"),
         (lambda m, c: {"modes": m.assign(frequency_hz="1.2 Hz")}, "frequency_hz begins with '1.2 Hz'"),
+        (lambda m, c: {"modes": pd.DataFrame(1.0, range(9), WINDOW_COLUMNS)}, "lists windows, not modes"),
+        (lambda m, c: {"modes": Path(__file__).parent}, "holds no modes.csv"),
         (lambda m, c: {"modes": m[:0]}, "no rows"),
         (lambda m, c: {"modes": m.rename(columns={"frequency_hz": "pole"})}, "Name that one frequency_hz"),
         (lambda m, c: {"modes": m.drop(columns=["source", "window_start"])}, "belong to one window"),

@@ -67,6 +67,8 @@ def numbers(table: Table, indices: list[int]) -> np.ndarray:
 def read_modes(source: Tabular, site: Site, variable: str | None) -> ModeTable:
     frame, table = read_tabular(source, variable)
     with naming(source_name(source)):
+        if {"window_start", "rpm_from", "dispersion"} <= set(frame.columns):
+            raise InputError("it lists windows, not modes. Give the modes.csv beside it, or their folder.")
         clock = read_clock(table, site)
         free = {i: table.columns[i] for i in range(frame.shape[1]) if not (clock and i in clock.columns)}
         frequency, groups = _named(free, _FREQUENCY + "(hz)?"), _named(free, _GROUP.pattern)

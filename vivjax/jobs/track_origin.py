@@ -32,6 +32,10 @@ def origin_of(modes: "Tabular | Identification") -> Origin:
             raise InputError("modes is no table. Give a path, a DataFrame, an array or the result of `identify`.")
         return Origin(modes.modes, modes.windows, Site(channels=modes.sensors))
     path = Path(modes) / "modes.csv" if Path(modes).is_dir() else Path(modes)
+    if Path(modes).is_dir() and not path.exists():
+        raise InputError(
+            f"{modes} holds no modes.csv. Run `vivjax identify` on the records, and give its --out folder."
+        )
     if path.name != "modes.csv":
         return Origin(path)
     windows, noted = path.with_name("windows.csv"), read_manifest(path.parent).get("identify", {})

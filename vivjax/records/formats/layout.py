@@ -49,7 +49,7 @@ def find_layout(lines: list[str], delimiter: str | None = None) -> Layout:
     if not rows:
         raise InputError(
             "it is empty, or has no rows of numbers near its start. "
-            "Give a table with a column for each channel, or a file whose suffix names its format."
+            "Give a table with values below its header, or a file whose suffix names its format."
         )
     width = Counter(map(len, rows)).most_common(1)[0][0]
     rows = [row for row in rows if len(row) == width]
