@@ -92,7 +92,7 @@ def published(inputs: Inputs) -> Iterator[Row]:
         train, test = inputs.split(name)
         gauge = gauge_of([train], np.arange(train.shape[1], dtype=float))
         recipe, trainer = fitting.PUBLISHED_RECIPE, Trainer(range(inputs.published_seeds))
-        model = fitting.fit([gauge.standardised(train)], gauge.positions, gauge.live, 20, 20, recipe, trainer).model
+        model = fitting.fit([gauge.centred(train)], gauge.positions, gauge.live, 20, 20, recipe, trainer).model
         yield from _members(name, "published transformer", evaluation.cases_of(gauge, [test], 20, 20), model)
 
 
@@ -113,7 +113,7 @@ def generation(inputs: Inputs) -> Iterator[Row]:
         gauge, real = model.gauges[0], _of(inputs.forecast(name, 0)).error[STEPS].to_numpy()
         for seed in range(SEEDS):
             records = model.drawn(16, 1024, seed)
-            ready = [gauge.standardised(train)], [gauge.standardised(test)]
+            ready = [gauge.centred(train)], [gauge.centred(test)]
             likeness = evaluation.likeness(standard_records(gauge, records), *ready, gauge, 36)
             yield {"input": name, "method": "generated"} | likeness
             alone = vivjax.forecast(list(records), test=test, fs=1.0, history=20, horizon=20, seed=seed)

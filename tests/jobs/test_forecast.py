@@ -84,10 +84,11 @@ def test_nothing_from_a_forecasts_origin_on_can_change_it(folder, origin):
     changed.iloc[origin:] = 7 * record(120, 4).iloc[origin:]
     changed.iloc[origin:, 5], changed.iloc[origin : origin + 3, :2] = 2.5, np.nan
     one, two = (backtest(folder, each) for each in (test, changed))
-    before = one.origin <= origin
+    before = slice(origin - HISTORY + 1)
+    assert one.origin[before][-1] == two.origin[before][-1] == origin
     np.testing.assert_array_equal(one.prediction[before], two.prediction[before])
     np.testing.assert_array_equal(one.half_width[before], two.half_width[before])
-    assert abs(one.prediction - two.prediction)[~before][0].max() > 1
+    assert abs(one.prediction[-1] - two.prediction[-1]).max() > 1
 
 
 def test_a_stream_gives_the_backtests_forecasts_and_waits_out_a_gap(folder):
@@ -127,7 +128,8 @@ def test_a_record_in_other_stated_units_gets_the_same_forecast_in_them(folder):
         (record(50, 0), {"test": record(HISTORY + HORIZON - 1, 1)}, "test record of 14 to"),
         (record(50, 0), {"model": None, "history": 20, "horizon": 20}, "50 rows are too few"),
         (record(50, 0), {"model": None, "history": 0}, "whole number from 1"),
-        (record(90, 0), {"model": None, "test": record(90, 0)}, "also trained on"),
+        ([], {}, "No record"),
+        (record(50, 0), {"site": vivjax.Site()}, "is not stated, and in the model mm"),
         (np.ones((90, 3)), {"model": None}, "no sensor moves"),
     ],
 )
@@ -144,3 +146,23 @@ def test_a_model_can_be_used_in_its_own_folder_but_not_as_a_generator(folder, tm
     assert not (tmp_path / "backtest.npz").exists()
     with pytest.raises(InputError, match="weights of the forecaster"):
         vivjax.generate(record(50, 0), fs=FS, model=tmp_path)
+
+
+@pytest.mark.parametrize("shift", [[0.5, -1, 2, 0, 1, 0.3], [0, 0, 1, 0, 0, 0]])
+def test_a_new_static_offset_moves_the_forecast_with_it(folder, shift):
+    plain, shifted = (backtest(folder, record(200, 7) + each).prediction for each in (0, np.array(shift)))
+    assert np.sqrt(np.mean((shifted - plain - shift) ** 2)) < 0.1  # The first step's own error is 0.15.
+
+
+def test_a_run_that_no_forecast_can_follow_does_not_stop_the_others(folder):
+    result = vivjax.forecast([record(50, 0), record(5, 1)], fs=FS, model=folder / "out")
+    assert result.table.source.nunique() == 1
+    assert any("there are only 5" in fact for fact in result.facts)
+
+
+def test_labelled_frames_are_matched_by_name_or_refused(folder):
+    model, table = vivjax.load_forecaster(folder / "out"), record(30, 8)
+    renamed = table.iloc[:, ::-1].rename(columns=lambda name: f"{name.upper()} (mm)").assign(time=0)
+    np.testing.assert_array_equal(model.predict(renamed).mean, model.predict(table.to_numpy()).mean)
+    with pytest.raises(InputError, match="not the model's channels"):
+        model.predict(table.add_suffix(" (cm)"))

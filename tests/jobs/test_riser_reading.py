@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from vivjax import InputError, Site
-from vivjax.jobs.riser.reading import read_runs
+from vivjax.jobs.riser.reading import read_runs, seen_before
 from vivjax.jobs.riser.training import Corpus
 from vivjax.records import Channel
 
@@ -18,7 +18,14 @@ def lines(table, site=None):
 
 
 def test_names_give_lines_and_their_order():
-    assert lines(frame("CF10", "IL2", "cf2", "IL10")) == {"CF": ["cf2", "CF10"], "IL": ["IL2", "IL10"]}
+    assert lines(frame("CF10", "IL9", "cf9", "IL10", "U")) == {
+        "CF": ["cf9", "CF10"],
+        "IL": ["IL9", "IL10"],
+        "other": ["U"],
+    }
+    assert lines(frame("top_x", "top_y", "mid_x", "mid_y")) == {"X": ["top_x", "mid_x"], "Y": ["top_y", "mid_y"]}
+    for names in ["z -2", "z -1", "z 3"], ["SN4821", "SN1037", "SN2000"]:
+        assert lines(frame(*names)) == {"all": names}
     assert lines(frame("top", "mid", "foot")) == {"all": ["top", "mid", "foot"]}
     assert len(lines(frame("s1 (mm)", "s2 (mm)", "s3 (microstrain)", "s4 (microstrain)"))) == 2
 
@@ -51,3 +58,20 @@ def test_too_many_sensors_are_refused():
 def test_default_lengths_are_in_cycles_and_fit_the_record(period, rows, lengths):
     layout, runs = read_runs(np.cos(2 * np.pi * np.arange(rows)[:, None] / period + np.arange(3)), fs=10.0)
     assert Corpus.of(layout, [runs[0].samples], "").lengths(None, None) == lengths
+
+
+def test_a_test_record_may_lend_a_history_but_no_more():
+    run = np.random.default_rng(0).normal(size=(400, 3))
+    assert seen_before([run[:300]], [run[280:]], 20) == []
+    assert "NOT A FAIR TEST" in seen_before([run[:300]], [run[200:]], 20)[0]
+
+
+def test_runs_are_centred_each_on_its_own_and_told_apart_by_current():
+    waves = [
+        size * np.cos(rate * np.arange(600)[:, None] + np.arange(3)) for size, rate in ((1, 0.8), (0.3, 1), (1, 1))
+    ]
+    layout, runs = read_runs([waves[0], waves[1], waves[2] + 30, waves[2] - 5], fs=10.0)
+    corpus = Corpus.of(layout, [run.samples for run in runs], "")
+    assert corpus.like_the_last() == [False, False, True, True]
+    np.testing.assert_allclose(corpus.runs[0][2], corpus.runs[0][3], atol=1e-6)
+    np.testing.assert_allclose(corpus.gauges[0].restored(corpus.runs[0][3]), waves[2] - 5, atol=1e-6)

@@ -52,7 +52,9 @@ def cases_of(gauge: Gauge, runs: Sequence[Run], history: int, horizon: int) -> C
 
 
 def variance_of(runs: Sequence[Run]) -> float:
-    return float(np.ma.masked_invalid(np.concatenate(runs)).var(0).mean())
+    """About each run's own means."""
+    masked = [np.ma.masked_invalid(run) for run in runs]
+    return float(np.ma.concatenate([run - run.mean(0) for run in masked]).var(0).mean())
 
 
 def forecasts(model: Forecaster, history: Float[np.ndarray, "example sensor history"]) -> tuple[Futures, Futures]:
@@ -76,6 +78,14 @@ def pieces(runs: Sequence[Run], length: int, most: int) -> physics.Records:
     start = examples.starts([np.zeros((len(run), 1)) for run in runs], length)
     count = min(most, len(start), sum(-(-len(run) // length) for run in runs if len(run) >= length))
     return examples.windows(runs, start[np.linspace(0, len(start) - 1, count).astype(int)], length).swapaxes(1, 2)
+
+
+def same_regime(one: Run, other: Run, period: float) -> bool:
+    """Whether two runs agree in RMS within a factor of 2, and in spectrum as tones a tenth apart do."""
+    segment = min(round(12 * period), len(one), len(other))
+    spectra = [physics.mean_spectrum(run[None], 1.0, segment).psd + 1e-30 for run in (one, other)]
+    powers = [each.sum() for each in spectra]
+    return bool(0.25 < powers[0] / powers[1] < 4 and np.sqrt(spectra[0] * spectra[1] / np.prod(powers)).sum() > 0.7)
 
 
 def alike(generated: physics.Records, real: Sequence[Run]) -> tuple[physics.Records, physics.Records]:

@@ -78,6 +78,7 @@ def fit(
     base, tokens = np.zeros_like(future), inputs
     arrays["error"] = np.ones(future.shape[1:], np.float32)
     if not recipe.published:
+        arrays |= _level(examples.history, live)
         tuned = [tune(inputs, future, live, examples.folds, True) for tune in (linear.tuned_var, linear.tuned_stencil)]
         forecasts = [each.held_out for each in tuned]
         arrays |= {"filters": [each.filter for each in tuned], "shares": _shares(forecasts, future, slice(None))}
@@ -97,6 +98,15 @@ def fit(
     misses = (abs(target - mean) * np.exp(-log_scale))[held][:, live]
     arrays["quantile"] = np.quantile(misses, COVERAGE, axis=(0, 1)).astype(np.float32)
     return Fitted(Forecaster(recipe.architecture, arrays), examples, base + arrays["error"] * mean, held, training)
+
+
+def _level(history: np.ndarray, live: np.ndarray) -> dict[str, np.ndarray]:
+    """The weights that read a constant from a sensor's history with the least error, and that error."""
+    sample = history[:: 1 + len(history) * len(live) // 50_000]
+    rows = sample[:, live].reshape(-1, history.shape[-1]).astype(float)
+    weights = np.linalg.solve(rows.T @ rows / len(rows) + 1e-4 * np.eye(rows.shape[1]), np.ones((rows.shape[1], 1)))
+    level = (weights / weights.sum()).astype(np.float32)
+    return {"level": level, "level_error": _typical(sample @ level, live)}
 
 
 def _shares(forecasts: list[Futures], future: Futures, rows: Any) -> Float[np.ndarray, "forecast horizon"]:

@@ -19,6 +19,7 @@ from vivjax.viv.vivformer import Architecture, VIVformer
 Histories = Float[AnyArray, "example sensor history"]
 Futures = Float[AnyArray, "example sensor horizon"]
 LARGEST_LOG_SCALE = 2.0
+SHIFT_SCORE = 20.0  # Four standard errors in one sensor, or two in all.
 
 
 @functools.partial(jax.tree_util.register_dataclass, data_fields=["arrays"], meta_fields=["architecture"])
@@ -68,12 +69,26 @@ def corrections(architecture: Architecture, arrays: dict[str, Any], variables: A
     return mean, jnp.clip(log_scale, -LARGEST_LOG_SCALE, LARGEST_LOG_SCALE)
 
 
+def shift_of(arrays: dict[str, Any], history: Any) -> Any:
+    """The static offset [example, sensor, 1] of a history, where it is beyond any in training, and else zero.
+
+    Taking it out always would add its noise to every forecast.
+    """
+    if "level" not in arrays:
+        return 0 * history[..., :1]
+    level = (history @ arrays["level"]) * arrays["live"][:, None]
+    score = (level / arrays["level_error"]) ** 2
+    score += 3 * score.sum(1, keepdims=True) / arrays["live"].sum()
+    return level * (score / SHIFT_SCORE - 1).clip(0, 1)
+
+
 @jax.jit
 @jax.default_matmul_precision("highest")
 def predict(model: Forecaster, history: Histories) -> tuple[Float[Array, "example sensor horizon"], Array]:
     """The mean forecast, and the half-width of its interval."""
     arrays, members = model.arrays, model.arrays["members"]
-    inputs = (history * arrays["live"][:, None]) @ arrays["basis"]
+    shift = shift_of(arrays, history)
+    inputs = ((history - shift) * arrays["live"][:, None]) @ arrays["basis"]
     base, tokens = jnp.zeros(()), inputs
     if "filters" in arrays:
         forecasts = [linear.apply(each, inputs) * arrays["live"][:, None] for each in arrays["filters"]]
@@ -85,4 +100,5 @@ def predict(model: Forecaster, history: Histories) -> tuple[Float[Array, "exampl
         tokens = features(arrays, inputs, base, rival)
     mean, log_scale = jax.vmap(lambda each: corrections(model.architecture, arrays, each, tokens))(members["former"])
     half_width = arrays["quantile"] * arrays["error"] * jnp.exp(log_scale.mean(0))
-    return (base + arrays["trust"] * arrays["error"] * mean.mean(0)) * arrays["live"][:, None], half_width
+    half_width = jnp.hypot(half_width, jnp.minimum(abs(shift), 2 * arrays.get("level_error", 0.0)))
+    return (shift + base + arrays["trust"] * arrays["error"] * mean.mean(0)) * arrays["live"][:, None], half_width

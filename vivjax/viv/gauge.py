@@ -5,18 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import scipy.ndimage
 import scipy.signal
 from jaxtyping import Bool, Float
 
 from vivjax.errors import InputError
-from vivjax.viv import physics, span
+from vivjax.viv import faults, physics, span
 from vivjax.viv.examples import Run
 
 OUTLYING = (0.03, 6.0)  # A sensor whose RMS over the median is outside these has its own scale.
 LEAST_PRESENT = 0.5  # Of the rows, for a sensor to count as live.
-FEWEST_REPEATS = 8
-SPIKE_SIZE, SPIKE_LEAP = 8.0, 4.0  # A spike is over both: times the RMS, and times the last cycle's peak.
+LONG_RUN_CYCLES, LARGE_SHIFT = 20, 0.4  # The shift is in units of the RMS.
 NORMAL_90 = 1.645  # Standard deviations in half a 90% interval.
 
 
@@ -25,22 +23,34 @@ class Gauge(NamedTuple):
     live: Bool[np.ndarray, " sensor"]
     offset: Float[np.ndarray, " sensor"]
     scale: Float[np.ndarray, " sensor"]  # Mostly one for all, so that a wave keeps its shape.
+    loudness: Float[np.ndarray, " sensor"]  # The RMS in standard units, or 1 if that is more.
     period: float  # Of the dominant motion, in steps.
     field: span.Field
 
     @property
     def memory(self) -> int:
         """How many earlier rows `standardised` can depend on."""
-        return _patience(self.period) + span.FILL_STEPS
+        return faults.steps_of(self.period) + span.FILL_STEPS
 
     def measured(self, run: Run) -> Run:
         """In standard units, with NaN for whatever is missing, stuck, a spike or dead."""
-        values = (_unstuck(run, self.period) - self.offset) / self.scale
-        return np.where(self.live & ~_spikes(values, self.period), values, np.nan)
+        values = (run - self.offset) / self.scale
+        return np.where(self.live & ~faults.faulty(values / self.loudness, self.live, self.period), values, np.nan)
+
+    def shift(self, run: Run) -> Float[np.ndarray, " sensor"]:
+        """How far a run's static offsets are from `offset`. It reads the whole run, so it is not for forecasts."""
+        middle = np.nan_to_num(pd.DataFrame(run).median().to_numpy() - self.offset)
+        return self.live * _shift(
+            self.measured(run - middle) * self.scale + middle, self.scale * self.live, self.period
+        )
 
     def standardised(self, run: Run) -> Run:
         """Ready for a model. No row depends on a later one."""
         return span.filled(self.field, self.positions, self.live, self.measured(run))
+
+    def centred(self, run: Run) -> Run:
+        """Ready to train on."""
+        return self.standardised(run - self.shift(run))
 
     def restored(self, values: Float[np.ndarray, "... sensor"]) -> Float[np.ndarray, "... sensor"]:
         """A dead sensor keeps its usual reading."""
@@ -64,51 +74,49 @@ class Gauge(NamedTuple):
 
 
 def gauge_of(runs: Sequence[Run], positions: Float[np.ndarray, " sensor"]) -> Gauge:
-    raw = pd.DataFrame(np.concatenate(runs))
-    middle = raw.median().to_numpy()
-    size = abs(raw - middle).quantile(0.98).to_numpy() / 2 + 1e-100  # About the RMS, whatever the spikes.
-    period = _period([np.clip(run, middle - SPIKE_SIZE * size, middle + SPIKE_SIZE * size) for run in runs])
-    kept = [np.where(_spikes((run - middle) / size, period), np.nan, _unstuck(run, period)) for run in runs]
-    joined = np.ma.masked_invalid(np.concatenate(kept))
+    """The offsets are those of the last run."""
+    middles = [pd.DataFrame(run).median().to_numpy() for run in runs]
+    rough = [run - middle for run, middle in zip(runs, middles, strict=True)]
+    size = pd.DataFrame(np.concatenate(rough)).abs().quantile(0.9).to_numpy() / 1.5  # The RMS, whatever the spikes.
+    rough = [run / np.where(size > 0, size, 1) for run in rough]
+    period, moving = _period(np.clip(max(rough, key=len), -faults.SPIKE, faults.SPIKE)), size > 0
+    kept = [np.where(faults.faulty(each, moving, period), np.nan, run) for each, run in zip(rough, runs, strict=True)]
+    usual = _mean(np.concatenate(kept))
+    levels = [usual + _shift(run - usual, size, period) for run in kept]
+    joined = np.ma.masked_invalid(np.concatenate([run - level for run, level in zip(kept, levels, strict=True)]))
     present, rms = joined.count(0), joined.std(0).filled(0)
-    moving = (raw.max() > raw.min()).to_numpy()
     live = moving & (rms > 0) & (present >= LEAST_PRESENT * present[moving].max(initial=0))
     if not live.any():
         raise InputError("no sensor moves. Give a record of vibration, or leave these channels out of the site file.")
     relative = rms / np.median(rms[live])
-    usual = live & (relative > OUTLYING[0]) & (relative < OUTLYING[1])
-    common = np.sqrt(np.mean(rms[usual if usual.any() else live] ** 2))
-    offset = np.where(live, joined.mean(0).filled(0), middle)
-    gauge = Gauge(positions, live, offset, np.where(live & ~usual, rms, common), period, {})
-    return gauge._replace(field=span.field_of([gauge.measured(run) for run in runs], positions, live))
+    live &= (relative > OUTLYING[0]) | ~_is_white(joined.filled(0))
+    alike = live & (relative > OUTLYING[0]) & (relative < OUTLYING[1])
+    scale = np.where(live & ~alike, rms, np.sqrt(np.mean(rms[alike if alike.any() else live] ** 2)))
+    offset = np.where(live, levels[-1], pd.DataFrame(middles).median())
+    gauge = Gauge(positions, live, offset, scale, np.maximum(rms / scale, 1), period, {})
+    centred = [gauge.measured(run - gauge.shift(run)) for run in runs]
+    return gauge._replace(field=span.field_of(centred, positions, live))
 
 
-def _period(runs: Sequence[Run]) -> float:
-    """From the longest run. Each sensor counts the same, and drift does not count."""
-    run = np.ma.masked_invalid(max(runs, key=len)[:50_000])
-    change = np.ma.diff(run, axis=0)
-    motion = (change / np.maximum(change.std(0), 1e-300)).filled(0)
+def _mean(run: Run) -> Float[np.ndarray, " sensor"]:
+    return np.ma.masked_invalid(run).mean(0).filled(0)
+
+
+def _shift(run: Run, size: np.ndarray, period: float) -> Float[np.ndarray, " sensor"]:
+    """The run's mean. That of a short run is mostly chance, and counts only if it is large."""
+    mean = _mean(run)
+    large = np.sqrt(np.mean((mean[size > 0] / size[size > 0]) ** 2)) > LARGE_SHIFT if (size > 0).any() else False
+    return mean * (large or len(run) > LONG_RUN_CYCLES * period)
+
+
+def _is_white(run: Run) -> Bool[np.ndarray, " sensor"]:
+    """A faint sensor that reads only noise is dead. One that reads motion is in other units."""
+    return np.hypot(*(np.sum(run[lag:] * run[:-lag], axis=0) for lag in (1, 2))) < 0.25 * np.sum(run**2, axis=0)
+
+
+def _period(run: Run) -> float:
+    """Each sensor counts the same, and drift does not count."""
     # A leaky sum undoes the difference for all but the slowest motion.
-    motion = scipy.signal.lfilter([1.0], [1.0, -0.98], motion, axis=0)
-    frequency = physics.dominant_frequency_hz(motion[None], 1.0) if len(motion) > 4 else np.nan
-    return float(1 / frequency) if frequency > 0 else float(FEWEST_REPEATS)
-
-
-def _patience(period: float) -> int:
-    return max(round(period), FEWEST_REPEATS)
-
-
-def _spikes(values: Run, period: float) -> Bool[np.ndarray, "time sensor"]:
-    size, steps = np.nan_to_num(abs(values)), _patience(period)
-    if size.max(initial=0) <= SPIKE_SIZE:
-        return np.zeros(size.shape, bool)
-    earlier = np.vstack([np.zeros_like(size[:1]), size[:-1]])
-    peak = scipy.ndimage.maximum_filter1d(earlier, steps, axis=0, mode="constant", origin=(steps - 1) // 2)
-    return size > np.maximum(SPIKE_SIZE, SPIKE_LEAP * peak)
-
-
-def _unstuck(run: Run, period: float) -> Run:
-    """NaN from the moment that a sensor has repeated one value for a whole cycle."""
-    rows = np.arange(len(run))[:, None]
-    changed = np.maximum.accumulate(np.where(np.diff(run, axis=0, prepend=np.nan) == 0, 0, rows))
-    return np.where((rows - changed < _patience(period)) & np.isfinite(run), run, np.nan)
+    motion = scipy.signal.lfilter([1.0], [1.0, -0.98], np.nan_to_num(np.diff(run[:50_000], axis=0)), axis=0)
+    frequency = physics.dominant_frequency_hz(motion[None] / (motion.std(0) + 1e-30), 1.0) if len(motion) > 4 else 0
+    return float(1 / frequency) if frequency > 0 else float(faults.FEWEST_STEPS)

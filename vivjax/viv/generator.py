@@ -91,8 +91,11 @@ def fit(
     network = vae.VAE(recipe.architecture, real.shape[-1])
     trained = _train(network, arrays, (x, mean, before[..., -real.shape[-1] :]), cut.folds, recipe, trainer)
     arrays |= {"members": trained.params, "gain": np.ones(len(live), np.float32), "taps": np.ones(1, np.float32)}
-    model = Generator(network, fitted and fitted.model, arrays)  # type: ignore[arg-type]
-    return (model if fitted is None else _calibrated(model, runs)), trained
+    if fitted is None:
+        return Generator(network, None, arrays), trained
+    # A forecaster that follows offsets would let a record drift.
+    ahead = replace(fitted.model, arrays={name: each for name, each in fitted.model.arrays.items() if name != "level"})
+    return _calibrated(Generator(network, ahead, arrays), runs), trained
 
 
 def _train(

@@ -43,10 +43,6 @@ def apply(filter: Filter, inputs: Float[AnyArray, "example sensor part"]) -> Flo
     return sum(padded[shift : shift + sensors] @ weights[:, shift] for shift in range(2 * reach + 1)).swapaxes(0, 1)
 
 
-def first_step(filter: Filter) -> Filter:
-    return filter | {"weights": filter["weights"][..., :1]}
-
-
 def tuned_var(
     inputs: Inputs, targets: Targets, live: Bool[np.ndarray, " sensor"], folds: Sequence[Fold], reduced: bool
 ) -> Tuned:

@@ -23,7 +23,8 @@ Positions = Float[np.ndarray, " sensor"]
 NEIGHBOURS, MOST_LAGS, MOST_SEGMENTS, ROUNDS = 6, 48, 400, 20
 MOST_SENSORS = 64  # Of a longer line, the middle ones give the spectrum.
 FILL_STEPS = 10  # The rows that a missing sample is estimated from, ending with its own.
-LONGEST_DROPOUT = 2  # Of rows with no sample at all. The rest of a longer gap stays a gap.
+MOST_MISSING = 0.7  # A row that lacks more of its live sensors counts as empty.
+LONGEST_DROPOUT = 2  # Of empty rows. The rest of a longer gap stays a gap.
 NUGGET = 1e-4
 
 
@@ -108,7 +109,7 @@ def filled(field: Field, positions: Positions, live: Bool[np.ndarray, " sensor"]
     missing = np.isnan(result)
     if not missing.any():
         return result
-    empty = np.r_[np.ones(LONGEST_DROPOUT, bool), missing[:, live].all(1)]
+    empty = np.r_[np.ones(LONGEST_DROPOUT, bool), missing[:, live].mean(1) > MOST_MISSING]
     gap = sliding_window_view(empty, LONGEST_DROPOUT + 1).all(1)
     past = sliding_window_view(np.pad(result, ((FILL_STEPS - 1, 0), (0, 0)), constant_values=np.nan), FILL_STEPS, 0)
     for sensor in np.flatnonzero(missing[~gap].any(0)):

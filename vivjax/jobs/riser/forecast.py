@@ -18,9 +18,9 @@ from vivjax.jobs.riser.reading import (
     SiteSource,
     Source,
     as_list,
-    check_unseen,
     check_whole,
     read_runs,
+    seen_before,
     source_of,
 )
 from vivjax.jobs.riser.training import MOST_HISTORY, MOST_HORIZON, Corpus
@@ -29,6 +29,7 @@ from vivjax.records.windowing import time_label
 from vivjax.report import viv as report
 from vivjax.training.runs import WEIGHTS_FILE
 from vivjax.viv import baselines, evaluation, examples, fitting
+from vivjax.viv.forecaster import shift_of
 from vivjax.viv.trainer import Trainer
 
 COMMAND = "forecast"
@@ -66,7 +67,7 @@ def forecast(
     fs: float | None = None,
     history: int | None = None,
     horizon: int | None = None,
-    at: Sequence[float] = (),
+    at: Sequence[float] | None = None,
     test: Source | None = None,
     model: PathLike | RiserForecaster | None = None,
     seed: int = 0,
@@ -77,7 +78,7 @@ def forecast(
 
     `at` adds places with no sensor. `test` is a record to forecast from every origin, and is never trained on.
     """
-    at = np.ravel(at).tolist()
+    at = [] if at is None else np.ravel(at).tolist()
     check_whole("history", history, MOST_HISTORY)
     check_whole("horizon", horizon, MOST_HORIZON)
     check_whole("seed", seed, output.MOST_SEED, 0)
@@ -91,16 +92,23 @@ def forecast(
         raise InputError(f"{test}: it names {len(more) + 1} records. Give --test one.")
     corpus = Corpus.of(layout, [run.samples for run in runs], source_of(runs), loaded.gauges if loaded else None)
     history, horizon = _fitting_lengths(loaded, history, horizon) if loaded else corpus.lengths(history, horizon)
-    _check(RiserModel(layout, corpus.gauges), corpus, runs, tested, history, horizon, at, loaded is None)
+    gauged = RiserModel(layout, corpus.gauges)
+    if loaded is None:
+        corpus.check_enough(history, horizon)
+    ready, notes = _ready(gauged, runs, history)
+    _check_places(gauged, at)
+    if tested is not None:
+        _check_test(gauged, tested, history, horizon)
+        notes += seen_before([run.samples for run in runs], [tested.samples], history) if loaded is None else []
     trainer = Trainer(output.seeds_from(seed), progress_bar=progress_bar)
     fitted = None if loaded else corpus.forecasters(history, horizon, fitting.Recipe(), trainer)
     trained = loaded or RiserForecaster(layout, corpus.gauges, [each.model for each in fitted or ()])
-    table = pd.concat([part for run in runs for part in _table(trained, run, horizon, at)], ignore_index=True)
+    table = pd.concat([part for run in ready for part in _table(trained, run, horizon, at)], ignore_index=True)
     scores = _scores(trained, corpus, fitted, tested, horizon)
     backtest = None if tested is None else _backtest(trained, tested, horizon)
-    result = Forecast(table, scores, backtest, trained, _facts(trained, runs, tested, horizon, fitted is None))
+    result = Forecast(table, scores, backtest, trained, _facts(trained, runs, tested, horizon, fitted is None, notes))
     if out is not None:
-        _write(result, runs[-1], claim_folder(out, COMMAND, names, inputs), fitted is not None)
+        _write(result, ready[-1], claim_folder(out, COMMAND, names, inputs), fitted is not None)
     return result
 
 
@@ -113,36 +121,39 @@ def _fitting_lengths(model: RiserForecaster, history: int | None, horizon: int |
     return model.history, horizon or model.horizon
 
 
-def _check(
-    model: RiserModel,
-    corpus: Corpus,
-    runs: Sequence[Measured],
-    test: Measured | None,
-    history: int,
-    horizon: int,
-    at: Sequence[float],
-    training: bool,
-) -> None:
-    """All that can be wrong, before any time goes into training."""
-    if training:
-        with naming(corpus.source):
-            for line in corpus.runs:
-                examples.check_enough(line, history, horizon)
+def _ready(model: RiserModel, runs: Sequence[Measured], history: int) -> tuple[list[Measured], list[str]]:
+    """The runs that a forecast can follow, and why the others get none."""
+    ready, errors = [], []
     for run in runs:
-        with naming(run.record.source):
-            model.latest(run.samples, history)
-        model.check_size(run)
-    if test is not None:
-        count = len(_origins(model, test, history, horizon)[0])
-        if not 0 < count * horizon * len(model.channels) <= MOST_BACKTEST_VALUES:
-            most = MOST_BACKTEST_VALUES // (horizon * len(model.channels))
-            raise InputError(
-                f"{test.record.source}: it has {count:,} origins with a history of {history} steps and a horizon of "
-                f"{horizon}. Give a test record of {history + horizon} to {most:,} rows."
-            )
-        model.check_size(test)
-        if training:
-            check_unseen(runs, [test])
+        try:
+            with naming(run.record.source):
+                model.latest(run.samples, history)
+            model.check_size(run)
+            ready.append(run)
+        except InputError as error:
+            errors.append(error)
+    if not ready:
+        raise errors[0]
+    return ready, [f"No forecast follows {error}" for error in errors]
+
+
+def _check_test(model: RiserModel, test: Measured, history: int, horizon: int) -> None:
+    if resampled := [note for note in test.record.notes if "resampled" in note]:
+        raise InputError(
+            f"{test.record.source}: {resampled[0]}, which mixes later rows into earlier ones. "
+            "Give a test record whose channels share their instants."
+        )
+    count = len(_origins(model, test, history, horizon)[0])
+    if not 0 < count * horizon * len(model.channels) <= MOST_BACKTEST_VALUES:
+        most = MOST_BACKTEST_VALUES // (horizon * len(model.channels))
+        raise InputError(
+            f"{test.record.source}: it has {count:,} origins with a history of {history} steps and a horizon of "
+            f"{horizon}. Give a test record of {history + horizon} to {most:,} rows."
+        )
+    model.check_size(test)
+
+
+def _check_places(model: RiserModel, at: Sequence[float]) -> None:
     if len(at) > MOST_PLACES:
         raise InputError(f"--at has {len(at)} places, and the limit is {MOST_PLACES}. Give fewer.")
     for line, gauge in zip(model.layout.lines, model.gauges, strict=True):
@@ -171,15 +182,17 @@ def _table(model: RiserForecaster, run: Measured, horizon: int, at: Sequence[flo
     positions = model.joined([gauge.positions for gauge in model.gauges])[run.columns]
     for column, name in enumerate(run.names):
         yield rows(name, positions[column], mean[:, column], half_width[:, column])
-    for line, gauge, history, (mean, half_width) in zip(
-        model.layout.lines, model.gauges, histories, ahead, strict=True
+    for line, gauge, own, history, (mean, half_width) in zip(
+        model.layout.lines, model.gauges, model.lines, histories, ahead, strict=True
     ):
+        shift, factors = shift_of(own.arrays, history), run.factors[np.argsort(run.columns)][line.columns]
+        factors = factors if (factors < 0).all() else abs(factors)
         for place in at:
-            value, width = gauge.at(place, history, mean, half_width)
-            value += np.interp(place, gauge.positions[gauge.live], gauge.offset[gauge.live])
-            factor = run.factors[np.argsort(run.columns)][line.columns[gauge.nearest(place)]]
+            value, width = gauge.at(place, history - shift, mean - shift, half_width)
+            value += np.interp(place, gauge.positions[gauge.live], gauge.restored(shift[0, :, 0])[gauge.live])
+            factor = factors[gauge.nearest(place)]
             name = f"{line.label} at {'' if model.layout.placed else 'sensor '}{place:g}".removeprefix("all ")
-            yield rows(name, place, value[0] / abs(factor), width[0] / factor)
+            yield rows(name, place, value[0] / factor, width[0] / factor)
 
 
 def _origins(model: RiserModel, test: Measured, history: int, horizon: int) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -225,10 +238,16 @@ def _scores(
 
 
 def _facts(
-    model: RiserForecaster, runs: Sequence[Measured], test: Measured | None, horizon: int, loaded: bool
+    model: RiserForecaster,
+    runs: Sequence[Measured],
+    test: Measured | None,
+    horizon: int,
+    loaded: bool,
+    notes: list[str],
 ) -> list[str]:
     facts = [
         *output.read_facts(model, runs, loaded),
+        *notes,
         f"A forecast takes {model.history} steps and gives {horizon} ({horizon / model.fs:.3g} s).",
     ]
     if test is not None:

@@ -11,7 +11,10 @@ from jaxtyping import Float
 
 from vivjax.errors import InputError
 from vivjax.jobs.riser.model import NoHistory, PathLike, RiserModel, load
+from vivjax.jobs.riser.reading import name_key
+from vivjax.records import Channel
 from vivjax.records.quality import blank_sentinels
+from vivjax.records.table import listing
 from vivjax.viv.forecaster import Forecaster, predict
 from vivjax.viv.vivformer import Architecture
 
@@ -47,7 +50,7 @@ class RiserForecaster(RiserModel):
 
     def predict(self, samples: Float[np.ndarray, "time channel"]) -> Prediction:
         """The `horizon` steps that follow the last row. NaN marks a missing sample."""
-        values, factors = _rows(samples, self.channels)[-self.memory :].copy(), np.array(self.layout.factors)
+        values, factors = _rows(samples, self.layout.channels)[-self.memory :].copy(), np.array(self.layout.factors)
         blank_sentinels(values.T)
         mean, half_width = self.restored(self.ahead_of(self.latest(values * factors, self.history)))
         mean, half_width = mean[0] / factors, half_width[0] / abs(factors)
@@ -88,17 +91,25 @@ class Stream:
 
     def push(self, frames: Float[np.ndarray, "*time channel"]) -> Prediction | None:
         """Add one frame or several. None until a history has gathered, and again after a gap."""
-        self._rows = np.concatenate([self._rows, _rows(frames, self._model.channels)])[-self._model.memory :]
+        self._rows = np.concatenate([self._rows, _rows(frames, self._model.layout.channels)])[-self._model.memory :]
         try:
             return self._model.predict(self._rows)
         except NoHistory:
             return None
 
 
-def _rows(samples: Any, channels: list[str]) -> np.ndarray:
-    """A DataFrame or Series that has the channels' names is matched by them."""
-    if hasattr(samples, "loc") and set(channels) <= set(samples.keys()):
-        samples = samples[channels]
+def _rows(samples: Any, channels: Sequence[Channel]) -> np.ndarray:
+    """Labelled samples are matched by name, with or without the model's unit. Other columns are passed over."""
+    if hasattr(samples, "keys") and any(isinstance(key, str) for key in samples.keys()):  # noqa: SIM118
+        keys = {name_key(key): key for key in samples.keys()}  # noqa: SIM118
+        found = []
+        for each in channels:
+            forms = each.name, f"{each.name}({each.unit})", f"{each.name}[{each.unit}]"
+            found += [keys[form] for form in map(name_key, forms) if form in keys][:1]
+        if len(found) < len(channels):
+            names = listing([each.name for each in channels])
+            raise InputError(f"The labels are not the model's channels ({names}). Rename them, or give an array.")
+        samples = np.stack([samples[key] for key in found], axis=-1)
     values = np.asarray(samples, float)
     values = values.reshape(-1, 1) if values.ndim < 2 and len(channels) == 1 else np.atleast_2d(values)
     if values.shape[1:] != (len(channels),) or not len(values):

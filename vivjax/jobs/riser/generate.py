@@ -1,5 +1,6 @@
 """`vivjax generate`: learn a riser's motion from its records, or load a model, and make new records like them."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from vivjax.jobs.riser.generator import RiserGenerator, load_generator
 from vivjax.jobs.riser.model import PathLike, RiserModel
 from vivjax.jobs.riser.reading import Measured, SiteSource, Source, as_list, check_whole, read_runs, source_of
 from vivjax.jobs.riser.training import Corpus
-from vivjax.records.table import naming
+from vivjax.records.table import listing, naming
 from vivjax.report import viv as report
 from vivjax.report.page import Section
 from vivjax.training.runs import WEIGHTS_FILE
@@ -69,6 +70,11 @@ def generate(
     loaded = model if model is None or isinstance(model, RiserGenerator) else load_generator(model)
     layout, runs = read_runs(records, site, fs, variable, loaded.layout if loaded else None)
     corpus = Corpus.of(layout, [run.samples for run in runs], source_of(runs), loaded.gauges if loaded else None)
+    like = corpus.like_the_last() if loaded is None else [True] * len(runs)
+    others = [run.record.source for run, same in zip(runs, like, strict=True) if not same]
+    if others:  # One model would blur the currents, or keep to one of them.
+        runs = list(itertools.compress(runs, like))
+        corpus = Corpus.of(layout, [run.samples for run in runs], source_of(runs))
     usual = np.clip(round(DEFAULT_CYCLES * max(gauge.period for gauge in corpus.gauges)), *DEFAULT_LENGTH)
     length, last = length or (loaded and loaded.window) or int(usual), runs[-1]
     if max(count, generator.RECORDS_AT_ONCE) * length * len(layout.channels) > MOST_VALUES:
@@ -77,19 +83,25 @@ def generate(
             f"{MOST_VALUES:,} samples, in which fewer than {generator.RECORDS_AT_ONCE} count as that many. "
             "Ask for less, or run again with --model and other seeds."
         )
-    for run in runs:
-        RiserModel(layout, corpus.gauges).check_size(run)
+    RiserModel(layout, corpus.gauges).check_size(last)
     trained = loaded or _trained(
         corpus, last if continued else None, Trainer(output.seeds_from(seed), None, progress_bar)
     )
+    shift = trained.shift(last.samples)
     with naming(last.record.source):
-        drawn = trained.drawn(count, length, seed, last.samples if continued else None)
+        drawn = trained.drawn(count, length, seed, last.samples - shift if continued else None)
     standard = [
         standard_records(gauge, drawn[..., line.columns])
         for line, gauge in zip(layout.lines, corpus.gauges, strict=True)
     ]
     facts = [*output.read_facts(trained, runs, loaded is not None), f"Generated {count} records of {length} steps."]
-    result = Generated(last.as_in_record(drawn), layout.fs, last.names, _likeness(corpus, standard), trained, facts)
+    if others:
+        facts.append(
+            f"They are like the last run. Generate the others apart, as they differ from it: {listing(others)}."
+        )
+    result = Generated(
+        last.as_in_record(drawn + shift), layout.fs, last.names, _likeness(corpus, standard), trained, facts
+    )
     if out is not None:
         _write(result, corpus, standard, claim_folder(out, COMMAND, names, inputs), loaded is None)
     return result

@@ -63,10 +63,15 @@ class RiserModel:
             )
         return found
 
+    def shift(self, samples: np.ndarray) -> np.ndarray:
+        """How far a whole run's static offsets are from the model's, in SI."""
+        pairs = zip(self.layout.lines, self.gauges, strict=True)
+        return self.joined([gauge.shift(samples[:, line.columns]) for line, gauge in pairs])
+
     def check_size(self, run: Measured) -> None:
         """A model gives nonsense for a record in other units."""
         for line, gauge in zip(self.layout.lines, self.gauges, strict=True):
-            motion = np.ma.masked_invalid(gauge.measured(run.samples[:, line.columns]))
+            motion = np.ma.masked_invalid(run.samples[:, line.columns] / gauge.scale)[:, gauge.live]
             size = np.ma.median(motion.std(0)) if motion.count() else 0.0
             if not 1 / MOST_MISMATCH < size < MOST_MISMATCH:
                 raise InputError(

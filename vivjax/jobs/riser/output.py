@@ -32,9 +32,10 @@ def read_facts(model: RiserModel, runs: Sequence[Measured], loaded: bool) -> lis
     ]
     if ignored := list(dict.fromkeys(name for run in runs for name in run.record.ignored)):
         facts.append(f"Not taken for vibration: {listing(ignored)}.")
+    facts += [f"{run.record.source}: {note}" for run in runs for note in run.record.notes]
     pairs = list(zip(model.layout.lines, model.gauges, strict=True))
     lost = sum(
-        np.isnan(gauge.measured(run.samples[:, line.columns])[:, gauge.live]).sum()
+        np.isnan(gauge.measured((run.samples - model.shift(run.samples))[:, line.columns])[:, gauge.live]).sum()
         for run in runs
         for line, gauge in pairs
     )

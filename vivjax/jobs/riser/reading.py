@@ -1,6 +1,5 @@
 """Users' records of a riser, as runs with one set of channels that fall into lines along the span."""
 
-import itertools
 import math
 import os
 import re
@@ -15,8 +14,9 @@ import pandas as pd
 from vivjax.errors import InputError
 from vivjax.jobs.listing import list_records
 from vivjax.records import Channel, Record, Site, load_site, open_record
+from vivjax.records.columns import words
 from vivjax.records.table import listing
-from vivjax.records.units import quantity_of
+from vivjax.records.units import quantity_of, si_factor
 
 Source: TypeAlias = str | os.PathLike[str] | Record | np.ndarray | pd.DataFrame
 SiteSource: TypeAlias = Site | str | os.PathLike[str] | None
@@ -24,7 +24,8 @@ SiteSource: TypeAlias = Site | str | os.PathLike[str] | None
 MOST_SENSORS, MOST_LINES, MOST_VALUES = 200, 6, 5 * 10**7  # In a line; in a record; in all runs together.
 RATE_TOLERANCE = 2e-3
 DIRECTIONS = {"y": "cross-flow", "x": "in-line", "z": "axial"}
-_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_NUMBER = re.compile(r"(?:(?<![^\W_])-)?\d+(?:\.\d+)?")
+DIRECTION_WORDS = ("x", "y", "z", "cf", "il")
 
 
 class Line(NamedTuple):
@@ -43,7 +44,7 @@ class Layout:
     factors: tuple[float, ...]  # From that record's numbers to SI.
     fs: float
     lines: tuple[Line, ...]
-    from_site: bool  # Whether a site file named the channels.
+    stated: tuple[Channel, ...]  # What a site file said of them.
 
     @property
     def names(self) -> list[str]:
@@ -59,8 +60,10 @@ class Layout:
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> "Layout":
-        channels, lines = (Channel(**each) for each in values["channels"]), (Line(*each) for each in values["lines"])
-        return cls(tuple(channels), tuple(values["factors"]), values["fs"], tuple(lines), values["from_site"])
+        channels, stated = (tuple(Channel(**each) for each in values[key]) for key in ("channels", "stated"))
+        return cls(
+            channels, tuple(values["factors"]), values["fs"], tuple(Line(*each) for each in values["lines"]), stated
+        )
 
 
 class Measured(NamedTuple):
@@ -98,8 +101,10 @@ def read_runs(
 ) -> tuple[Layout, list[Measured]]:
     """Read whole records. They must have the `layout` of a model, or else that of the first."""
     listed = list_records(as_list(records), [site])[0]
-    if site is None and layout is not None and layout.from_site:
-        site = Site(channels=layout.channels)
+    if not listed:
+        raise InputError("No record was given. Name at least one file.")
+    if site is None and layout is not None:
+        site = Site(channels=layout.stated)
     site = site if isinstance(site, Site) else Site() if site is None else load_site(site)
     opened = [
         each
@@ -119,7 +124,7 @@ def read_runs(
             for index, each in enumerate(opened)
         ]
     other = opened[0].source if layout is None else "the model"
-    layout = layout or _layout(opened[0], bool(site.channels))
+    layout = layout or _layout(opened[0], site.channels)
     return layout, [_matched(record, layout, other) for record in opened]
 
 
@@ -127,7 +132,7 @@ def source_of(runs: Sequence[Measured]) -> str:
     return runs[0].record.source + (f" and {len(runs) - 1} more" if len(runs) > 1 else "")
 
 
-def _layout(record: Record, from_site: bool) -> Layout:
+def _layout(record: Record, stated: tuple[Channel, ...]) -> Layout:
     order = np.argsort(record.positions)
     channels = [record.channels[index] for index in order]
     unplaced = [channel.name for channel in channels if channel.place_m is None]
@@ -142,23 +147,32 @@ def _layout(record: Record, from_site: bool) -> Layout:
             f"The limits are {MOST_LINES} of those, and {MOST_SENSORS} sensors in each. Name them in a site file."
         )
     lines = tuple(_line(label, columns, channels) for label, columns in groups.items())
-    return Layout(tuple(channels), tuple(record.factors[order].tolist()), record.fs, lines, from_site)
+    return Layout(tuple(channels), tuple(record.factors[order].tolist()), record.fs, lines, stated)
 
 
 def _labels(channels: Sequence[Channel]) -> list[str]:
-    """Each channel's line: by the site's directions, or else by names such as CF1, CF2, IL1, IL2; and by quantity."""
+    """Each channel's line: by the site's directions, or else by its name; and by its quantity."""
     labels = [
         DIRECTIONS.get(each.direction or "", "" if each.heading_deg is None else f"{each.heading_deg:g} degrees")
         for each in channels
     ]
-    stems = [_NUMBER.sub("", each.name).strip(" _-.").upper() for each in channels]
-    one_at_each_place = len({each.place_m for each in channels}) == len(channels)
-    if not (any(labels) or one_at_each_place) and 1 < len(set(stems)) <= 3 and min(map(stems.count, stems)) > 1:
-        labels = stems
+    one_at_each_place = channels[0].place_m is not None and len({each.place_m for each in channels}) == len(channels)
+    if not (any(labels) or one_at_each_place):
+        labels = _named_lines([each.name for each in channels])
     quantities = [quantity_of(each.unit) or "" for each in channels]
     if len(set(quantities) - {""}) > 1:
         labels = [f"{label} {quantity}".strip() for label, quantity in zip(labels, quantities, strict=True)]
     return [label or ("other" if any(labels) else "all") for label in labels]
+
+
+def _named_lines(names: Sequence[str]) -> list[str]:
+    """By names that differ only in a number (CF1, CF2, IL1, IL2), or else by a word for a direction (top_x, top_y)."""
+    stems = [_NUMBER.sub("", name).strip(" _-.").upper() for name in names]
+    labels = [
+        stem if stems.count(stem) > 1 else " ".join(word.upper() for word in words(name) if word in DIRECTION_WORDS)
+        for stem, name in zip(stems, names, strict=True)
+    ]
+    return labels if 1 < len(set(labels)) <= MOST_LINES else [""] * len(names)
 
 
 def _line(label: str, columns: list[int], channels: Sequence[Channel]) -> Line:
@@ -166,10 +180,14 @@ def _line(label: str, columns: list[int], channels: Sequence[Channel]) -> Line:
     if None not in places:
         ordered = sorted(zip(places, columns, strict=True))
         return Line(label, [column for _, column in ordered], [place or 0.0 for place, _ in ordered])
-    numbers = [tuple(map(float, _NUMBER.findall(channels[column].name))) for column in columns]
-    if all(numbers) and len(set(numbers)) == len(numbers):
+    numbers = [float(each) for column in columns for each in _NUMBER.findall(channels[column].name)]
+    if len(set(numbers)) == len(numbers) == len(columns) and np.ptp(numbers) < 3 * len(columns):  # No serial numbers.
         columns = [column for _, column in sorted(zip(numbers, columns, strict=True))]
     return Line(label, columns, [1.0 + index for index in range(len(columns))])
+
+
+def name_key(name: object) -> str:
+    return re.sub(r"[\s_]", "", str(name).casefold())
 
 
 def _matched(record: Record, layout: Layout, other: str) -> Measured:
@@ -181,7 +199,7 @@ def _matched(record: Record, layout: Layout, other: str) -> Measured:
     order = np.argsort(record.positions)
     own, wanted = [record.channels[index].name for index in order], layout.names
     if set(own) != set(wanted):
-        own, wanted = ([re.sub(r"[\s_]", "", name.casefold()) for name in names] for names in (own, wanted))
+        own, wanted = (list(map(name_key, names)) for names in (own, wanted))
     if sorted(own) != sorted(wanted) or len(set(own)) < len(own):
         odd = [name for name in own if name not in wanted] + [name for name in wanted if name not in own]
         raise InputError(
@@ -195,6 +213,11 @@ def _matched(record: Record, layout: Layout, other: str) -> Measured:
 
 
 def _check_same(source: str, own: Channel, wanted: Channel, other: str) -> None:
+    if (not own.unit or not wanted.unit) and si_factor(own.unit) != si_factor(wanted.unit):
+        raise InputError(
+            f"{source}: the unit of {own.name!r} is {own.unit or 'not stated'}, and in {other} "
+            f"{wanted.unit or 'not stated'}. State both, in the header or a site file, or neither."
+        )
     for name, pair in {
         "quantity": (quantity_of(own.unit), quantity_of(wanted.unit)),
         "position": (own.place_m, wanted.place_m),
@@ -207,13 +230,18 @@ def _check_same(source: str, own: Channel, wanted: Channel, other: str) -> None:
             )
 
 
-def check_unseen(training: Sequence[Measured], test: Sequence[Measured]) -> None:
-    for one, other in itertools.product(test, training):
-        if np.array_equal(one.samples, other.samples, equal_nan=True):
-            raise InputError(
-                f"{one.record.source}: the test record is also trained on, as {other.record.source}. "
-                "Leave it out of the training records."
-            )
+def seen_before(training: Sequence[np.ndarray], test: Sequence[np.ndarray], history: int) -> list[str]:
+    """A warning if the test runs repeat more of the training runs than a history each."""
+
+    def stretches(runs: Sequence[np.ndarray]) -> np.ndarray:
+        rows = pd.util.hash_pandas_object(pd.DataFrame(np.concatenate(runs)), index=False).to_numpy()
+        rows = rows[np.r_[True, rows[1:] != rows[:-1]]]
+        return pd.util.hash_pandas_object(
+            pd.DataFrame({lag: np.roll(rows, lag) for lag in range(8)}), index=False
+        ).to_numpy()
+
+    count = np.isin(stretches(test), stretches(training)).sum()
+    return [f"NOT A FAIR TEST: about {count:,} of its rows were also trained on."] * int(count > history * len(test))
 
 
 def check_whole(name: str, value: Any, most: int, least: int = 1) -> None:

@@ -12,10 +12,9 @@ from vivjax.errors import InputError
 from vivjax.files import claim_folder, write_table
 from vivjax.jobs.finish import Run
 from vivjax.jobs.riser import output, scoring
-from vivjax.jobs.riser.reading import Layout, check_unseen, check_whole, read_runs, source_of
+from vivjax.jobs.riser.reading import Layout, check_whole, read_runs, seen_before, source_of
 from vivjax.jobs.riser.training import MOST_HISTORY, MOST_HORIZON, Corpus
 from vivjax.records import Channel, Site
-from vivjax.records.table import naming
 from vivjax.report import figures
 from vivjax.report import viv as report
 from vivjax.report.page import Section
@@ -74,7 +73,7 @@ class Study:
         """None, with a note, if the runs are too short for it."""
         kept = [run[:, sensors] for run in training]
         gauge = gauge_of(kept, self.gauge.positions[sensors])
-        ready = [gauge.standardised(run) for run in kept]
+        ready = [gauge.centred(run) for run in kept]
         if not examples.enough(ready, history, horizon) or max(map(len, self.test)) < history + horizon:
             self.facts.append(f"Left out, as the records are too short for it: {name}.")
             return None
@@ -128,16 +127,15 @@ def begin(values: dict[str, Any], progress_bar: bool, more_files: Sequence[str] 
     recipe = fitting.Recipe(**settings | {"train": loop.TrainSettings(**settings["train"])})
     layout, training, test, source = _data(values["data"], values["history"])
     corpus = Corpus.of(layout, training, source)
-    with naming(source):
-        for line in corpus.runs:
-            examples.check_enough(line, values["history"], values["horizon"])
-        if max(map(len, test)) < values["history"] + values["horizon"]:
-            raise InputError(f"the test part is shorter than the horizon of {horizon} steps. Lower --config.horizon.")
+    corpus.check_enough(values["history"], values["horizon"])
+    if max(map(len, test)) < values["history"] + values["horizon"]:
+        raise InputError(f"{source}: the test part is shorter than the horizon, {horizon}. Lower --config.horizon.")
     folder = runs.start_run(workdir, values)
     claim_folder(folder, "train", [ERRORS_FILE, *more_files])
     facts = [
         f"Data: {source}. {sum(map(len, training)):,} rows to train on, and {sum(map(len, test)):,} others to test."
     ]
+    facts += seen_before(training, test, values["history"])
     if len(layout.lines) > 1:
         facts.append(f"The model has all lines of sensors. The studies use the first: {layout.lines[0].label}.")
     training, test = ([run[:, layout.lines[0].columns] for run in part] for part in (training, test))
@@ -157,5 +155,4 @@ def _data(data: dict[str, Any], history: int) -> tuple[Layout, list[np.ndarray],
     if data["test_path"] is None:
         return layout, *examples.split([run.samples for run in read], history), source_of(read)
     test = read_runs(data["test_path"], data["site"], data["fs"], layout=layout)[1]
-    check_unseen(read, test)
     return layout, [run.samples for run in read], [run.samples for run in test], source_of(read)

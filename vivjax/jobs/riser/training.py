@@ -8,7 +8,7 @@ import numpy as np
 from vivjax.jobs.riser.reading import Layout
 from vivjax.records.table import naming
 from vivjax.training.loop import Trained
-from vivjax.viv import examples, fitting, generator
+from vivjax.viv import evaluation, examples, fitting, generator
 from vivjax.viv.gauge import Gauge, gauge_of
 from vivjax.viv.trainer import Trainer
 
@@ -22,7 +22,7 @@ ROOM = 9  # Default lengths fit so often into a record, so that most of it can b
 class Corpus:
     layout: Layout
     gauges: Sequence[Gauge]
-    runs: list[list[np.ndarray]]  # For each line, in standard units.
+    runs: list[list[np.ndarray]]  # For each line, in standard units, each about its own offsets.
     source: str
 
     @classmethod
@@ -35,11 +35,20 @@ class Corpus:
             own = [run[:, line.columns] for run in samples]
             with naming(source if len(layout.lines) == 1 else f"{source}, {line.label}"):
                 found.append(gauges[index] if gauges else gauge_of(own, np.array(line.positions)))
-            runs.append([found[-1].standardised(run) for run in own])
+            runs.append([found[-1].centred(run) for run in own])
         return cls(layout, found, runs, source)
 
     def enough(self, history: int, horizon: int) -> bool:
         return all(examples.enough(runs, history, horizon) for runs in self.runs)
+
+    def check_enough(self, history: int, horizon: int) -> None:
+        with naming(self.source):
+            for runs in self.runs:
+                examples.check_enough(runs, history, horizon)
+
+    def like_the_last(self) -> list[bool]:
+        """Which runs have the size and the spectrum of the last, as runs at one current do."""
+        return [evaluation.same_regime(run, self.runs[0][-1], self.gauges[0].period) for run in self.runs[0]]
 
     def lengths(self, history: int | None, horizon: int | None) -> tuple[int, int]:
         """Those not given are set in cycles of the slowest line's dominant motion."""

@@ -56,7 +56,7 @@ def train_vae(values: dict[str, Any], progress_bar: bool) -> Run:
 def _generator(
     study: Study, name: str, trial: Trial, training: list[np.ndarray], recipe: generator.Recipe
 ) -> generator.Generator:
-    fitted, ready = None if recipe.architecture.dense else trial.fitted, [*map(trial.gauge.standardised, training)]
+    fitted, ready = None if recipe.architecture.dense else trial.fitted, [*map(trial.gauge.centred, training)]
     return generator.fit(ready, trial.gauge.live, fitted, recipe, study.trainer.within(name))[0]
 
 
@@ -74,7 +74,7 @@ def _drawn(study: Study, model: generator.Generator, gauge: Gauge) -> list[np.nd
 def _likeness(study: Study, models: dict[float, generator.Generator], window: int) -> None:
     gauge, training = study.gauge, study.corpus.runs[0]
     # A test run may open with a history that was trained on.
-    unseen = [gauge.standardised(run)[study.values["history"] :] for run in study.test]
+    unseen = [gauge.centred(run)[study.values["history"] :] for run in study.test]
     rows = [
         {"seed": seed, "loss": f"physics weight {weight:g}"}
         | evaluation.likeness(_standard(study, model.of_seed(index), seed), training, unseen, gauge, window)
