@@ -36,7 +36,7 @@ class Study(Run):
 
     def mean_scores(self) -> pd.DataFrame:
         verdicts = self.comparisons.drop_duplicates(["arm", *CASE], keep="last").drop(columns="topic")
-        return super().mean_scores().merge(verdicts, "left", ["arm", *CASE]).fillna("")
+        return super().mean_scores().merge(verdicts, "left", ["arm", *CASE]).astype(object).fillna("")
 
 
 def run_ablations(values: dict[str, Any], progress_bar: bool = True) -> Study:
