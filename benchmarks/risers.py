@@ -8,6 +8,7 @@ at 1, 5 and 20 steps ahead, from 20 steps of history.
 
 import argparse
 import runpy
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -22,6 +23,7 @@ import vivjax
 from vivjax.jobs.riser import scoring
 from vivjax.jobs.riser.forecast import Forecast
 from vivjax.jobs.riser.generate import standard_records
+from vivjax.jobs.riser.output import seeds_from
 from vivjax.viv import evaluation, fitting, physics
 from vivjax.viv.gauge import gauge_of
 from vivjax.viv.trainer import Trainer
@@ -35,17 +37,13 @@ class Inputs:
     def __init__(self, referee: Path, data: Path, risers: list[int], published_seeds: int) -> None:
         self.published_seeds = published_seeds
         self.referee, self.data, self.risers = runpy.run_path(str(referee / "riser.py")), data, risers
-        self.split, self.forecast = cache(self._split), cache(self._forecast)
+        self.split = cache(self._split)
 
     def _split(self, name: int | str) -> list[np.ndarray]:
         """The first four fifths and the last, of the field riser or of a referee's seed."""
         if name == "field":
             return np.split(np.loadtxt(self.data / "field_riser/xCF.csv", delimiter=","), [646])
         return np.split(self.referee["simulate"](name, 9000).round(5), [7200])
-
-    def _forecast(self, name: int | str, seed: int = 0) -> Forecast:
-        train, test = self.split(name)
-        return vivjax.forecast(train, test=test, fs=1.0, history=20, horizon=20, seed=seed)
 
 
 def _row(name: int | str, method: str, errors: Any, **more: float) -> Row:
@@ -59,7 +57,7 @@ def _of(result: Forecast, method: str = scoring.OURS) -> pd.DataFrame:
 def _scored(inputs: Inputs, name: int | str, seeds: int) -> Iterator[Row]:
     train, test = inputs.split(name)
     for seed in range(seeds):
-        result = inputs.forecast(name, seed)
+        result = vivjax.forecast(train, test=test, fs=1.0, history=20, horizon=20, seed=seed)
         assert result.backtest is not None
         with tempfile.TemporaryDirectory() as folder:
             np.savez(Path(folder, "backtest.npz"), **result.backtest._asdict())
@@ -110,21 +108,27 @@ def generation(inputs: Inputs) -> Iterator[Row]:
     for name in inputs.risers[0], "field":
         train, test = inputs.split(name)
         model = vivjax.generate(train, fs=1.0, count=1).model
-        gauge, real = model.gauges[0], _of(inputs.forecast(name, 0)).error[STEPS].to_numpy()
+        if len(test) > 4 * CONTINUED_STEPS:
+            yield from _continued(name, model, test)
+        gauge, real = model.gauges[0], _errors([train], test, 0)
         for seed in range(SEEDS):
             records = model.drawn(16, 1024, seed)
             ready = [gauge.centred(train)], [gauge.centred(test)]
             likeness = evaluation.likeness(standard_records(gauge, records), *ready, gauge, 36)
             yield {"input": name, "method": "generated"} | likeness
-            alone = vivjax.forecast(list(records), test=test, fs=1.0, history=20, horizon=20, seed=seed)
-            yield _row(name, "trained on generated over on real", _of(alone).error[STEPS] / real)
-        if len(test) > 4 * CONTINUED_STEPS:
-            yield from _continued(name, model, test)
+            yield _row(name, "trained on generated over on real", _errors(list(records), test, seed) / real)
+
+
+def _errors(runs: list[np.ndarray], test: np.ndarray, seed: int) -> np.ndarray:
+    gauge, trainer = gauge_of(runs, np.arange(test.shape[1], dtype=float)), Trainer(seeds_from(seed))
+    fitted = fitting.fit([*map(gauge.centred, runs)], gauge.positions, gauge.live, 20, 20, fitting.Recipe(), trainer)
+    cases = evaluation.cases_of(gauge, [test], 20, 20)
+    return cases.errors(evaluation.forecasts(fitted.model, cases.history)[0])[STEPS - 1]
 
 
 def _continued(name: int | str, model: Any, test: np.ndarray) -> Iterator[Row]:
     """Against the real continuations of the same origins."""
-    origins = np.linspace(20, len(test) - CONTINUED_STEPS, CONTINUED_ORIGINS).astype(int)
+    origins = np.linspace(model.lines[0].ahead.history, len(test) - CONTINUED_STEPS, CONTINUED_ORIGINS).astype(int)
     real = np.stack([test[origin : origin + CONTINUED_STEPS] for origin in origins])
     for seed in range(SEEDS):
         parts = [model.drawn(16, CONTINUED_STEPS, 100 * seed + index, test[:at]) for index, at in enumerate(origins)]
@@ -137,6 +141,11 @@ def _continued(name: int | str, model: Any, test: np.ndarray) -> Iterator[Row]:
 PARTS: dict[str, Callable[[Inputs], Iterator[Row]]] = {
     each.__name__: each for each in (risers, published, field, tank, generation)
 }
+
+
+def _logged(row: Row) -> Row:
+    print(row, file=sys.stderr)
+    return row
 
 
 def _spread(values: pd.Series) -> str:
@@ -153,7 +162,7 @@ def main() -> None:
     options = parser.parse_args()
     inputs = Inputs(options.referee, options.data, options.risers, options.published_seeds)
     for part in options.parts:
-        table = pd.DataFrame(PARTS[part](inputs)).groupby(["input", "method"], sort=False).agg(_spread)
+        table = pd.DataFrame(map(_logged, PARTS[part](inputs))).groupby(["input", "method"], sort=False).agg(_spread)
         print(part, table.to_string(), sep="\n", flush=True)
 
 
