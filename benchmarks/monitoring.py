@@ -115,6 +115,17 @@ def campaigns(shared: Path, seeds: range, with_conditions: bool = True) -> None:
         print(f"The chart's: {(healthy['chart false'] + healthy['chart later']).sum()}.")
 
 
+def losses(shared: Path, seeds: range) -> None:
+    for seed in seeds:
+        modes, truth, conditions = campaign(shared, seed, 0.0, None)
+        late = pd.to_datetime(modes.window_start, utc=True) >= CHANGE
+        fallen = modes.assign(frequency_hz=modes.frequency_hz * np.where(late, 0.6, 1))
+        for case, table in {"SS1 vanishes": modes[~late | (truth.label != "SS1")], "all fall by 40%": fallen}.items():
+            lost = vivjax.track(table, conditions=conditions, baseline_until=UNTIL).alarms.query("kind == 'lost'")
+            hours = (pd.to_datetime(lost.raised_at) - CHANGE).dt.total_seconds() / 3600
+            print(f"Seed {seed}, {case}: hours until lost: {dict(zip(lost.track, hours.round(1), strict=True))}")
+
+
 def z24(shared: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     data = loadmat(shared / "data/z24_frequencies/Z24Full2.mat")
     temperatures = {name: values[:, 0] for name, values in data.items() if name.startswith("Z24_T")}
@@ -224,7 +235,7 @@ def raw(shared: Path, seeds: range, cache: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path)
-    parser.add_argument("parts", nargs="*", default=["campaigns", "modes-alone", "z24", "tower", "raw"])
+    parser.add_argument("parts", nargs="*", default=["campaigns", "modes-alone", "losses", "z24", "tower", "raw"])
     parser.add_argument("--seed", type=int, default=100, help="the first")
     parser.add_argument("--count", type=int, default=20, help="of seeds")
     parser.add_argument("--cache", type=Path, help="a folder that keeps the modes of the raw records")
@@ -234,6 +245,7 @@ if __name__ == "__main__":
         runs = {
             "campaigns": lambda: campaigns(shared, seeds),
             "modes-alone": lambda: campaigns(shared, seeds, with_conditions=False),
+            "losses": lambda: losses(shared, seeds),
             "z24": lambda: bridge(shared),
             "tower": lambda: tower(shared),
             "raw": lambda: raw(shared, seeds, options.cache or Path(scratch)),

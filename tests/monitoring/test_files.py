@@ -170,6 +170,15 @@ def test_day_numbers_are_dates(name, step, epoch):
     assert list(result.residuals.window) == list(dates.strftime("%Y-%m-%dT%H:%M:%SZ"))
 
 
+def test_tables_with_a_column_for_each_part_of_the_date_are_matched_by_time():
+    dates = pd.date_range("2025-03-25", periods=400, freq="h")
+    parts = pd.DataFrame({part: getattr(dates, part.lower()) for part in ("Year", "Month", "Day", "Hour")})
+    celsius, noise = 10 * np.sin(np.arange(400) / 7), np.random.default_rng(0).normal(0, 0.001, 400)
+    modes = parts.assign(f1=2 * np.exp(noise - 0.002 * celsius - 0.01 * (parts.index >= 340)))[10:]
+    result = vivjax.track(modes, conditions=parts.assign(celsius=celsius)[:-10], baseline_until="2025-04-05")
+    assert list(result.alarms.began_at) == ["2025-04-08T04:00:00Z"] and result.overview["unexplained (%)"][0] < 0.12
+
+
 def test_exports_that_overlap_make_no_second_track(case):
     modes, conditions, expected = case
     result = vivjax.track(pd.concat([modes, modes[100:]]), conditions=conditions, baseline_until=UNTIL)

@@ -14,6 +14,7 @@ from vivjax.monitoring.poles import Poles
 from vivjax.records import Channel, Site, columns, read_frame, units
 from vivjax.records.formats.arrays import from_frame
 from vivjax.records.quality import blank_sentinels
+from vivjax.records.row_patterns import with_joined_date
 from vivjax.records.table import Column, Table, listing, naming, source_name
 
 Tabular: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray
@@ -53,7 +54,7 @@ def read_tabular(source: Tabular, variable: str | None = None) -> tuple[pd.DataF
             raise InputError(f"several columns are named {frame.columns[frame.columns.duplicated()][0]!r}. Rename one.")
         if frame.empty:
             raise InputError("it holds no rows. Check that it is the right file.")
-    return frame, from_frame(frame)
+    return frame, with_joined_date(from_frame(frame))
 
 
 def numbers(table: Table, indices: list[int]) -> np.ndarray:
