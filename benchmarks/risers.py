@@ -86,7 +86,8 @@ def field(inputs: Inputs) -> Iterator[Row]:
 
 def published(inputs: Inputs) -> Iterator[Row]:
     """The published transformer, with its last layer giving all 20 steps."""
-    for name in (*inputs.risers, "field"):
+    names: list[int | str] = [*inputs.risers, "field"]
+    for name in names:
         train, test = inputs.split(name)
         gauge = gauge_of([train], np.arange(train.shape[1], dtype=float))
         recipe, trainer = fitting.PUBLISHED_RECIPE, Trainer(range(inputs.published_seeds))

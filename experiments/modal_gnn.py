@@ -2,7 +2,7 @@
 
 import sys
 
-from vivjax.cli import main
+from vivjax.cli import launch
 
 if __name__ == "__main__":
-    sys.exit(main(["train", *sys.argv[1:]]))
+    sys.exit(launch("cape_scott"))

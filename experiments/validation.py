@@ -2,8 +2,7 @@
 
 import sys
 
-from vivjax.cli import main
+from vivjax.cli import launch
 
 if __name__ == "__main__":
-    named = any(word.partition("=")[0] == "--config" for word in sys.argv)
-    sys.exit(main(["train", *([] if named else ["--config=validation"]), *sys.argv[1:]]))
+    sys.exit(launch("validation"))

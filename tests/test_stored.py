@@ -111,3 +111,13 @@ def test_a_newer_run_is_neither_read_nor_entered(stored):
     for use in load_model, lambda folder: runs.start_run(folder, {}):
         with pytest.raises(InputError, match=r"format 99.*Upgrade"):
             use(run)
+
+
+def test_stored_riser_models_give_what_they_gave(stored):
+    folder = stored("riser_format_1")
+    then, model = np.load(folder / "outputs.npz"), vivjax.load_forecaster(folder / "forecaster.npz")
+    assert set(model.lines[0].arrays["members"]) == {"wake", "former"}
+    tolerance = 1e-3 * then["record"].std()
+    np.testing.assert_allclose(model.predict(then["record"]), then["forecast"], atol=tolerance)
+    drawn = vivjax.generate(then["record"], fs=30.0, model=folder / "generator.npz", count=2, length=6, continued=True)
+    np.testing.assert_allclose(drawn.records, then["generated"], atol=tolerance)

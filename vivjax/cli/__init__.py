@@ -34,6 +34,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
+def launch(config: str, *settings: str) -> int:
+    """What `python -m experiments.*` runs: `vivjax train`, on this config unless the command line names another."""
+    named = any(word.partition("=")[0] == "--config" for word in sys.argv)
+    return main(["train", *([] if named else [f"--config={config}"]), *sys.argv[1:], *settings])
+
+
 def _configure_process() -> None:
     """Settings that a command may make for its own process, and that the library must leave to its caller."""
     default = os.path.join(platformdirs.user_cache_dir("vivjax"), "compiled")

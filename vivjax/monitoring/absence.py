@@ -64,7 +64,8 @@ def _chance(seen: np.ndarray, values: Float[np.ndarray, "window condition"], ear
     """How often the first `early` windows had the mode at like values of a condition, for the least favourable one."""
     chance = np.full(len(seen), seen[:early].mean())
     for value in values.T:
-        bins = np.digitize(value, np.linspace(*np.quantile(value[:early], [0.005, 0.995]), BINS + 1)[1:-1])
+        low, high = np.quantile(value[:early], [0.005, 0.995])
+        bins = np.digitize(value, np.linspace(low, high, BINS + 1)[1:-1])
         windows, found = (np.bincount(bins[:early], weights, BINS) for weights in (None, seen[:early]))
         chance = np.minimum(chance, np.where(windows >= LEAST_IN_BIN, found / np.maximum(windows, 1), 1)[bins])
     return chance

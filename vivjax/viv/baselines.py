@@ -67,7 +67,9 @@ def _dmd(examples: Examples, rows: np.ndarray | slice, modes: np.ndarray, delays
         np.concatenate([examples.history[rows, :, -delays:], examples.future[rows, :, :1]], -1),
     )
     # The triangle of a QR has the same inner products as the snapshots, and so the same DMD, in fewer columns.
-    stacked = np.linalg.qr((frames.swapaxes(1, 2) @ modes).reshape(len(frames), -1).astype(float), mode="r").T
+    stacked = np.transpose(
+        np.linalg.qr((frames.swapaxes(1, 2) @ modes).reshape(len(frames), -1).astype(float), mode="r")
+    )
     rank = min(round(rank_share * delays * size), np.linalg.matrix_rank(stacked[:-size], rtol=1e-5))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # On the condition number, which the rank limits.

@@ -158,7 +158,7 @@ def _fit_wake(
     folds: Sequence[Fold],
 ) -> tuple[Trained, Futures]:
     frame, network = arrays["frame"], wake.WakeNet()
-    modes, envelope = frame["smoother"]["modes"], wake.envelopes(frame, inputs)
+    modes, envelope = frame["smoother"]["modes"], np.asarray(wake.envelopes(frame, inputs))
     # Weak modes and near steps hold as much evidence on the dynamics as the others, so each counts as much.
     weight = 1 / (np.mean((modes.T @ (future - plain)) ** 2, axis=0) + 1e-6)
 
@@ -210,7 +210,8 @@ def _fit_former(
     def both(variables: Any, tokens: Any) -> Array:
         return jnp.stack(forecaster.corrections(recipe.architecture, arrays, variables, tokens), 1)
 
-    return trained, *_held_out(both, members, tokens, folds).swapaxes(0, 1)
+    mean, log_scale = _held_out(both, members, tokens, folds).swapaxes(0, 1)
+    return trained, mean, log_scale
 
 
 def _settings(recipe: Recipe, fold: Fold, sensors: int) -> TrainSettings:

@@ -65,8 +65,8 @@ def features(arrays: dict[str, Any], inputs: Any, base: Futures, rival: Futures)
 def corrections(architecture: Architecture, arrays: dict[str, Any], variables: Any, tokens: Any) -> tuple[Any, Any]:
     """The mean and the log scale from one VIVformer, in units of `arrays["error"]`."""
     network = VIVformer(architecture, arrays["error"].shape[-1])
-    mean, log_scale = network.apply(variables, tokens, arrays["place"], arrays["live"])
-    return mean, jnp.clip(log_scale, -LARGEST_LOG_SCALE, LARGEST_LOG_SCALE)
+    output: Any = network.apply(variables, tokens, arrays["place"], arrays["live"])
+    return output[0], jnp.clip(output[1], -LARGEST_LOG_SCALE, LARGEST_LOG_SCALE)
 
 
 def shift_of(arrays: dict[str, Any], history: Any) -> Any:
@@ -95,7 +95,7 @@ def predict(model: Forecaster, history: Histories) -> tuple[Float[Array, "exampl
         base, rival = blend(arrays["shares"], forecasts), forecasts[0]
         if "frame" in arrays:
             envelope = wake.envelopes(arrays["frame"], inputs)
-            modal = jax.vmap(lambda each: wake.WakeNet().apply(each, arrays["frame"], envelope))(members["wake"])
+            modal: Any = jax.vmap(lambda each: wake.WakeNet().apply(each, arrays["frame"], envelope))(members["wake"])
             base, rival = blend(arrays["wake_shares"], [base, wake_forecast(arrays, modal.mean(0), inputs, base)]), base
         tokens = features(arrays, inputs, base, rival)
     mean, log_scale = jax.vmap(lambda each: corrections(model.architecture, arrays, each, tokens))(members["former"])

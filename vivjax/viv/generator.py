@@ -106,7 +106,7 @@ def _train(
 
     typical = vae.powers(motion(*(each[:: 1 + len(each) // 1000] for each in data)))
 
-    def loss(params: Any, batch: Any, key: Array, progress: Array) -> tuple[Array, dict[str, Array]]:
+    def loss(params: Any, batch: Any, key: Array, progress: Array) -> tuple[Array, dict[str, Any]]:
         (x, mean, before), keys = batch, jax.random.split(key, 3)
         context = _context(arrays, mean)
         misfit, divergence = network.apply(params, keys[0], x, context, arrays["live"])

@@ -40,7 +40,8 @@ def apply(filter: Filter, inputs: Float[AnyArray, "example sensor part"]) -> Flo
         return filter["modes"] @ modal.reshape(count, *weights.shape[1:])
     reach = weights.shape[1] // 2
     padded = inputs.__array_namespace__().pad(inputs.swapaxes(0, 1), ((reach, reach), (0, 0), (0, 0)))
-    return sum(padded[shift : shift + sensors] @ weights[:, shift] for shift in range(2 * reach + 1)).swapaxes(0, 1)
+    total: Any = sum(padded[shift : shift + sensors] @ weights[:, shift] for shift in range(2 * reach + 1))
+    return total.swapaxes(0, 1)
 
 
 def tuned_var(
@@ -91,11 +92,12 @@ def _tuned(
         misses = [apply(solve(shape, ridges), inputs[held]) - targets[held] for solve, held in trials]
         return np.mean(np.concatenate(misses)[:, live] ** 2, axis=(0, 1)) + 1e-12
 
-    errors, best = {}, None
+    errors: dict[Any, np.ndarray] = {}
+    best = None
     for shapes in rounds:
         errors |= {shape: np.array([error(shape, ridge) for ridge in RIDGES]) for shape in shapes(best)}
         best = min(errors, key=lambda shape: np.log(errors[shape].min(0)).mean())
-    ridges, held_out = np.take(RIDGES, errors[best].argmin(0)), np.zeros(targets.shape, np.float32)
+    ridges, held_out = np.array(RIDGES)[errors[best].argmin(0)], np.zeros(targets.shape, np.float32)
     trials.clear()
     for fold in folds:
         held_out[fold.held] = apply(solver(fold.train)(best, ridges), inputs[fold.held])

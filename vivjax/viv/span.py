@@ -39,7 +39,8 @@ def field_of(runs: Sequence[Run], positions: Positions, live: Bool[np.ndarray, "
     waves, noise = _powers(spectra @ spectra.conj().mT / len(segments), np.outer(positions[used], wavenumbers))
     share = np.r_[0.5, np.ones(lags - 1), 0.5] / lags
     # A window that is itself a covariance ends the lags without making a variance negative.
-    window = np.correlate(*[np.sin(np.pi * (np.arange(lags) + 0.5) / lags)] * 2, "full")[lags - 1 :] * 2 / lags
+    arch = np.sin(np.pi * (np.arange(lags) + 0.5) / lags)
+    window = np.correlate(arch, arch, "full")[lags - 1 :] * 2 / lags
     to_lags = window[:, None] * share * np.exp(1j * np.pi * np.outer(np.arange(lags), np.arange(lags + 1)) / lags)
     return {"wavenumbers": wavenumbers, "waves": to_lags @ waves, "noise": (to_lags @ noise).real}
 

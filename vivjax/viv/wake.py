@@ -167,6 +167,6 @@ class WakeNet(nn.Module):
 
         calm = jnp.zeros((self.currents, self.current_shapes, count))
         state, _ = jax.lax.scan(follow, (measured[0], phase_of(measured[0])[0], calm, calm), (measured[1:], gains))
-        _, ahead = jax.lax.scan(run_free, state, length=frame["carrier"].shape[-1] - 1)
+        ahead = jax.lax.scan(run_free, state, length=frame["carrier"].shape[-1] - 1)[1]
         path = jnp.concatenate([state[0][None], ahead])
         return jnp.einsum("ptk,kpme->emt", frame["carrier"] * np.array([1, -1])[:, None, None], path)

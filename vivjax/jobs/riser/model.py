@@ -100,7 +100,7 @@ class RiserModel:
 
 
 def load(run: PathLike, kind: str, model: Callable[..., T], line_of: Callable[[Any, dict[str, Any]], Any]) -> T:
-    arrays, metadata = runs.load_weights(run)
+    arrays, metadata = runs.load_weights(Path(run))
     if metadata.get("kind") != kind:
         raise InputError(f"{run} holds the weights of the {metadata.get('kind')}. Give a run that trained the {kind}.")
     try:
