@@ -1,4 +1,4 @@
-"""Tracking and alarms against known truth and real records: python benchmarks/monitoring.py ../shared [PART...]
+"""Tracking and alarms against known truth and real records: python benchmarks/monitoring.py YARDSTICKS [PART...]
 
 Z24 bridge: KU Leuven (Peeters and De Roeck, 2001). The 190 m tower: Simon Marwitz and Volkmar Zabel,
 Bauhaus-Universitaet Weimar. The campaigns and the raw records are simulated, by the referee.

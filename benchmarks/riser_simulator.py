@@ -1,4 +1,4 @@
-"""The riser simulator beside measurements: python benchmarks/riser_simulator.py ../shared
+"""The riser simulator beside measurements: python benchmarks/riser_simulator.py YARDSTICKS
 
 NDP statistics: Trim, Braaten, Lie and Tognarelli (2005), digitised by the CableDyn project.
 Towing-tank windows: Andreas Mentzelopoulos, MIT Towing Tank, digitised from his figures.

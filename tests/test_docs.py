@@ -45,9 +45,11 @@ def test_links_lead_somewhere(name):
         assert target.exists(), file
         if anchor:
             headings = re.findall(r"^#+ (.*)", text_of(target), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], (file, anchor)
+            anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+            assert anchor in anchors, file
 
 
 def test_the_readme_lists_every_page_and_the_api_page_every_function():
-    assert set(re.findall(r"\(docs/(\w+\.md)", text_of(PAGES["README.md"]))) == set(PAGES) - {"README.md", "CHANGELOG.md"}
+    listed = re.findall(r"\(docs/(\w+\.md)", text_of(PAGES["README.md"]))
+    assert {*listed, "README.md", "CHANGELOG.md"} == set(PAGES)
     assert [name for name in vivjax.__all__ if name not in text_of(PAGES["api.md"])] == []

@@ -31,7 +31,7 @@ def measured_curves(spectrum: Spectrum) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _fitted_curves(spectrum: Spectrum, outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:
-    band, lift = outcome.projection.band, np.linalg.qr(outcome.projection.lift * spectrum.unit[:, None], mode="r")
+    band, lift = outcome.projection.band, np.linalg.qr(outcome.projection.lift * spectrum.unit[:, None]).R
     used = band.bins > 0
     values = np.linalg.eigvalsh(lift @ unpack(outcome.fit.csd).transpose(2, 0, 1)[used] @ lift.T)
     return band.frequency[used] / spectrum.duration_s, values[:, ::-1][:, :SHOWN_RANKS]

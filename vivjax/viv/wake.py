@@ -161,7 +161,7 @@ class WakeNet(nn.Module):
             change = jnp.tensordot(sensing, cosines.T @ felt, 1) * (20 / points)
             return (z + _times(gain[0], seen - z), wake, current + change, change), None
 
-        def run_free(state: Any, _: None) -> tuple[Any, Pair]:
+        def run_free(state: Any, unused: None) -> tuple[Any, Pair]:
             z, wake, current, _ = advance(*state)
             return (z, wake, current, 0 * current), z
 
