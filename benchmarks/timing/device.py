@@ -110,7 +110,7 @@ def seed_rows(windows: Sequence[Prepared], seed_counts: Sequence[int], steps: in
                 held[0], value = step(held[0], loop.Split(None), data, index)  # type: ignore[arg-type]
             return value
 
-        yield f"training step of {count} vmapped seed{'s' * (count > 1)}", warm_time(train, steps, 2)
+        yield f"training step of {count} seed{'s' * (count > 1)}", warm_time(train, steps, 2)
 
 
 def rows(part: str, quick: bool, records: str | None, site: str) -> list[Row]:

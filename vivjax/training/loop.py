@@ -228,8 +228,14 @@ def _step(
 
 
 def _compile_step(loss: Loss, settings: TrainSettings, schedule: Schedule, mesh: Mesh) -> Callable[..., Any]:
+    one = functools.partial(_step, loss, settings, schedule)
+
+    def in_turn(state: _State, pools: Split, data: Any, step: Array) -> tuple[_State, Array]:
+        return jax.lax.map(lambda own: one(*own, data, step), (state, pools))
+
+    # A CPU is up to a third quicker with a seed at a time, which stays in its cache.
+    step = in_turn if jax.default_backend() == "cpu" else jax.vmap(one, in_axes=(0, 0, None, None))
     # Seeds never communicate. Mapping over shards says so, where the automatic partitioner would have to guess.
-    step = jax.vmap(functools.partial(_step, loss, settings, schedule), in_axes=(0, 0, None, None))
     specs = BY_SEED, BY_SEED, SHARED, SHARED
     sharded = jax.shard_map(step, mesh=mesh, in_specs=specs, out_specs=BY_SEED, check_vma=False)
     return jax.jit(sharded, donate_argnums=0)
