@@ -76,3 +76,11 @@ def test_the_physics_loss_is_the_squared_error_of_power_and_does_not_punish_vari
     drawn = gain * np.random.default_rng(1).normal(size=(2000, 2, 2, 3, 16)).astype(np.float32)
     losses = jax.jit(jax.vmap(lambda pair: vae.physics_loss(tuple(pair), real, vae.powers(real))))(drawn)
     assert jnp.mean(losses) == pytest.approx((1 - gain**2) ** 2, abs=0.015)  # One draw's square would give 0.12 at 1.
+
+
+def test_the_published_transformer_starts_from_pytorchs_weights():
+    network = vivformer.VIVformer(vivformer.PUBLISHED, 20)
+    params = network.init(KEY, np.ones((2, 36, 20)), np.zeros(36), np.ones(36, bool))
+    kernels = [leaf for leaf in jax.tree.leaves(params["params"]) if leaf.ndim == 2]
+    assert len(kernels) == 17
+    chex.assert_trees_all_close([abs(each).max() * len(each) ** 0.5 for each in kernels], [1.0] * 17, rtol=0.03)

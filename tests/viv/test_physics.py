@@ -36,6 +36,13 @@ def test_dominant_frequency_of_a_broad_peak_under_noise_and_drift(seed):
     assert physics.dominant_frequency_hz(records, FS) == pytest.approx(12, rel=0.02)  # The peak is 17% wide.
 
 
+@pytest.mark.parametrize(("power", "expected_hz"), [(0.9, 30), (0.6, 10)])
+def test_only_a_near_tie_for_the_dominant_frequency_goes_to_the_expected_band(power, expected_hz):
+    records = waves(EVEN, hz=10, length=5000) + np.sqrt(power) * waves(EVEN, hz=30, length=5000)
+    assert physics.dominant_frequency_hz(records, FS) == pytest.approx(10, rel=2e-3)
+    assert physics.dominant_frequency_hz(records, FS, near_hz=29) == pytest.approx(expected_hz, rel=2e-3)
+
+
 def test_rms_is_about_the_offset_that_all_records_share():
     records = np.array([[[4, 1, np.nan], [4, np.nan, np.nan]], [[6, 3, np.nan], [6, np.nan, np.nan]]])
     np.testing.assert_allclose(physics.rms_along_span(records), [1, 1, np.nan])

@@ -114,7 +114,8 @@ def likeness(
         np.stack([measure(each) for each in pair])
         for measure in (physics.rms_along_span, partial(physics.fatigue_damage_rate, fs=1.0))
     )
-    made, real = (physics.dominant_frequency_hz(each, 1.0) for each in pair)
+    real = physics.dominant_frequency_hz(pair[1], 1.0)
+    made = physics.dominant_frequency_hz(pair[0], 1.0, real)
     forward = [physics.wave_direction(each, gauge.positions[live]) for each in pair]
     spectra = 10 * np.log10([physics.mean_spectrum(each, 1.0, 4 * window).psd[1:] + 1e-30 for each in pair])
     strong = spectra[1] > spectra[1].max(initial=-np.inf) - SPECTRUM_DEPTH_DB

@@ -17,6 +17,7 @@ Records = Float[np.ndarray, "count length sensor"]
 
 SN_SLOPE = 3
 PEAK_WIDTH = 0.08  # Of the Gaussian that gathers a peak's power, over the peak's frequency.
+TIE = 0.8  # A band with this share of the strongest one's power ties with it.
 _BLOCK_VALUES = 2**22  # The size of the largest intermediate array.
 
 
@@ -32,11 +33,12 @@ def mean_spectrum(records: Records, fs: float, segment: int = 1024) -> Spectrum:
     return Spectrum(frequency_hz, _ratio(psd.mean(axis=(0, 2)), present.mean()))
 
 
-def dominant_frequency_hz(records: Records, fs: float) -> float:
+def dominant_frequency_hz(records: Records, fs: float, near_hz: float | None = None) -> float:
     """The centre of the band, about 8% to either side, that holds the most power above the noise floor.
 
     A tone gives its own frequency, between bins too. A broad or ragged peak gives its centre, where the highest bin
-    would jump about. NaN if nothing moves.
+    would jump about. NaN if nothing moves. With `near_hz`, it is the nearest band that ties with the strongest, so
+    that two records whose peaks merely swap places in height still compare.
     """
     frequency_hz, psd = mean_spectrum(records, fs)
     power = np.maximum(psd - np.median(psd), 0)
@@ -47,7 +49,9 @@ def dominant_frequency_hz(records: Records, fs: float) -> float:
         width_hz = np.maximum(PEAK_WIDTH * centre_hz, frequency_hz[1])
         return power * np.exp(-0.5 * ((frequency_hz - centre_hz) / width_hz) ** 2)
 
-    centre_hz = frequency_hz[1 + band(frequency_hz[1:, None]).sum(axis=1).argmax()]
+    held = band(frequency_hz[1:, None]).sum(axis=1)
+    tied_hz = frequency_hz[1:][held >= TIE * held.max()]
+    centre_hz = frequency_hz[1 + held.argmax()] if near_hz is None else tied_hz[abs(tied_hz - near_hz).argmin()]
     for _ in range(30):
         centre_hz = np.average(frequency_hz, weights=band(centre_hz))
     return float(centre_hz)

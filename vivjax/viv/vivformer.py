@@ -5,6 +5,7 @@ are shared along the span, and the network corrects a forecast that it is given 
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import flax.linen as nn
 import jax
@@ -34,6 +35,8 @@ class Architecture:
 
 
 PUBLISHED = Architecture(tokens="time", blocks=4, heads=3, head_width=32, hidden=128)
+# PyTorch's first weights. With Flax's larger ones, the published schedule ends at several times the error.
+_published_dense = partial(nn.Dense, kernel_init=nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform"))
 
 
 class Block(nn.Module):
@@ -43,13 +46,14 @@ class Block(nn.Module):
     def __call__(self, x: Float[Array, "example token width"], bias: Array | float, training: bool) -> Array:
         shape, (count, tokens, width) = self.architecture, x.shape
         published = shape.tokens == "time"
-        mixed = nn.Dense(3 * shape.heads * shape.head_width)((x if published else nn.RMSNorm()(x)).reshape(-1, width))
+        dense = _published_dense if published else nn.Dense
+        mixed = dense(3 * shape.heads * shape.head_width)((x if published else nn.RMSNorm()(x)).reshape(-1, width))
         query, key, value = mixed.reshape(count, tokens, 3, shape.heads, -1).transpose(2, 0, 3, 1, 4)
         attention = jax.nn.softmax(query @ key.swapaxes(-1, -2) / np.sqrt(shape.head_width) + bias)
-        x = x.reshape(-1, width) + nn.Dense(width)((attention @ value).swapaxes(1, 2).reshape(count * tokens, -1))
+        x = x.reshape(-1, width) + dense(width)((attention @ value).swapaxes(1, 2).reshape(count * tokens, -1))
         # With no momentum, one pass in training mode over the training set leaves that set's statistics.
         normal = nn.BatchNorm(not training, momentum=0.0)(x) if published else nn.RMSNorm()(x)
-        return (x + nn.Dense(width)(nn.gelu(nn.Dense(shape.hidden)(normal)))).reshape(count, tokens, width)
+        return (x + dense(width)(nn.gelu(dense(shape.hidden)(normal)))).reshape(count, tokens, width)
 
 
 class VIVformer(nn.Module):
@@ -70,7 +74,7 @@ class VIVformer(nn.Module):
             x = features.swapaxes(1, 2)
             for _ in range(shape.blocks):
                 x = Block(shape)(x, 0.0, training)
-            mean = nn.Dense(self.horizon)(x.swapaxes(1, 2))
+            mean = _published_dense(self.horizon)(x.swapaxes(1, 2))
             return mean, jnp.zeros_like(mean)
         x = nn.Dense(shape.width)(features)
         x += nn.Dense(shape.width, use_bias=False)(0.3 * jnp.cos(np.pi * place[:, None] * np.arange(PLACE_WAVES)))
