@@ -117,7 +117,7 @@ def test_a_listed_blade_mode_is_neither_sought_nor_false():
 @pytest.mark.parametrize(
     ("override", "message"),
     [
-        ("data.path=nowhere", "no such records"),
+        ("data.path=nowhere", "nowhere: no such file"),
         ("data.path={towers}/record_0000.csv", "4 or more usable windows and found 1"),
         ("data.path={noise}", "no frequency that recurs"),
         ("data.dates=1", "2 or more"),

@@ -46,12 +46,12 @@ def _add_identify(parser: argparse.ArgumentParser) -> None:
         metavar=("LOW", "HIGH"),
         help="in Hz (default: all that is resolved)",
     )
-    add("--quantity", type=str.lower, help="acceleration (default), velocity, displacement or strain")
+    add("--quantity", type=str.lower, help="acceleration, velocity, displacement or strain, if no unit says")
     add("--window", dest="window_s", type=float, metavar="SECONDS", help="window length (default: 600)")
     add("--method", type=str.lower, help="refined (default); or, with no intervals, network, ssi-cov, ssi-data or fdd")
     add("--model", metavar="RUN", help="a training run's folder or weights file (default: the shipped weights)")
     add("--cleaner", metavar="RUN", help="the same for the harmonic cleaner")
-    add("--variable", metavar="NAME", help="the array to read, where a MAT or NPZ file holds several")
+    add("--variable", metavar="NAME", help="the array, sheet or group to read, where a file holds several")
     add("--no-join", dest="join", action="store_false", help="do not join files that continue each other")
     add("--append", action="store_true", help="keep the rows of files that earlier runs into --out analysed")
     add("--jobs", type=int, metavar="N", help="processes on this machine (default: as many as the work is worth)")

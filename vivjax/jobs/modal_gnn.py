@@ -1,7 +1,5 @@
 """Train the estimator for several seeds at once, and evaluate each."""
 
-import glob
-import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
@@ -29,8 +27,6 @@ from vivjax.records import Window
 from vivjax.report.identify import window_section
 from vivjax.report.page import Section
 from vivjax.training import loop, revisions, runs
-
-NOT_RECORDS = (".toml", ".html", ".md", "truth.csv")
 
 
 class Held(NamedTuple):
@@ -113,20 +109,10 @@ def _simulated_data(data: dict[str, Any], teacher: Model | None, refine: bool, p
     return corpus.simulated_corpus(data, teacher, refine, progress_bar), held, facts
 
 
-def record_paths(path: str, option: str = "data.path") -> list[str]:
-    """The records that a file, a folder or a pattern names."""
-    pattern = os.path.join(glob.escape(path), "*") if os.path.isdir(path) else path
-    paths = [path] if os.path.isfile(path) else sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True)))
-    paths = [each for each in paths if each == path or not each.endswith(NOT_RECORDS)]
-    if not paths:
-        raise InputError(f"{path}: no such records. Give --config.{option} a file, a folder or a quoted pattern.")
-    return paths
-
-
 def _own_windows(data: dict[str, Any]) -> tuple[list[Held], int]:
     """The first `data["windows"]` usable windows that are alike enough to stack, and how many were passed over."""
     path = data["path"]
-    sources = open_sources(record_paths(path), data["site"], data["fs"], window_s=data["window_s"], scada=data["scada"])
+    sources = open_sources(path, data["site"], data["fs"], window_s=data["window_s"], scada=data["scada"])
     found, seen, cleaner = [], 0, corpus.cleaner_of(data)
     for pending in sources:
         seen += 1

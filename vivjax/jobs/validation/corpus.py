@@ -10,7 +10,6 @@ import pandas as pd
 
 from vivjax.errors import InputError
 from vivjax.jobs import corpus as training
-from vivjax.jobs.modal_gnn import record_paths
 from vivjax.jobs.prepare import Pending
 from vivjax.jobs.sources import open_sources
 from vivjax.records import Window
@@ -66,7 +65,7 @@ def _simulated(data: dict[str, Any]) -> Corpus:
 def _own(data: dict[str, Any]) -> Corpus:
     """The first `data["windows"]` usable windows of each of the first `data["dates"]` dates."""
     path, most = data["path"], data["dates"] * data["windows"]
-    sources = open_sources(record_paths(path), data["site"], data["fs"], window_s=data["window_s"], scada=data["scada"])
+    sources = open_sources(path, data["site"], data["fs"], window_s=data["window_s"], scada=data["scada"])
     by_date: dict[str, list[Pending]] = {}
     unusable = 0
     for pending in sources:

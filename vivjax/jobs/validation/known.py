@@ -12,7 +12,7 @@ import pandas as pd
 from vivjax.errors import InputError
 from vivjax.files import MANIFEST
 from vivjax.jobs import corpus, pairs
-from vivjax.jobs.modal_gnn import record_paths
+from vivjax.jobs.listing import list_records
 from vivjax.jobs.prepare import Pending
 from vivjax.jobs.sources import open_sources
 from vivjax.jobs.validation.methods import Method, part_of
@@ -124,7 +124,7 @@ def unshared(cases: list[Case], paths: Sequence[str], trained_on: Sequence[Pendi
     seeds, unread = set[int](), list[str]()
     for path in paths:
         try:
-            files = [Path(each) for each in record_paths(path, "openfast.training") if not each.endswith(LISTS)]
+            files = [Path(each) for each in list_records([path])[0] if not each.endswith(LISTS)]
             listed = {folder: _wind_seeds(folder) for folder in {each.parent for each in files}}
             seeds |= {listed[each.parent][each.name] for each in files if each.name in listed[each.parent]}
             for each in files:

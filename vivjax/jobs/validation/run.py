@@ -16,7 +16,7 @@ from vivjax.files import claim_folder, write_atomically, write_table
 from vivjax.jobs.analysis import Analysis
 from vivjax.jobs.cleaners import load_cleaner
 from vivjax.jobs.finish import Run
-from vivjax.jobs.modal_gnn import record_paths
+from vivjax.jobs.listing import list_records
 from vivjax.jobs.models import load_model
 from vivjax.jobs.validation import field, folds, known
 from vivjax.jobs.validation.corpus import Corpus, load_corpus
@@ -122,7 +122,7 @@ def _openfast_cases(values: dict[str, Any], corpus: Corpus) -> tuple[list[known.
         [values["model"], values["cleaner"], *(each["init"] for each in values["networks"].values())]
     )
     if named:
-        record_paths(named, "openfast.training")  # A mistyped path is an error; a run's own may have moved.
+        list_records([named])  # A mistyped path is an error; a run's own may have moved.
     return known.unshared(known.read_openfast(path), [*paths, named] if named else paths, corpus.windows)
 
 
