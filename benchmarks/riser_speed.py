@@ -14,6 +14,9 @@ from typing import Any
 
 import jax
 import numpy as np
+import torch
+from torch import nn
+from torch.nn.functional import scaled_dot_product_attention
 
 import vivjax
 from vivjax.simulate.riser import TOWING_TANK, simulate
@@ -22,9 +25,6 @@ from vivjax.viv.trainer import Trainer
 
 
 def torch_model(sensors: int, history: int) -> Any:
-    from torch import nn
-    from torch.nn.functional import scaled_dot_product_attention
-
     shape = fitting.PUBLISHED_RECIPE.architecture
     inner = shape.heads * shape.head_width
 
@@ -45,8 +45,6 @@ def torch_model(sensors: int, history: int) -> Any:
 
 def train_in_torch(cut: examples.Examples, epochs: int) -> float:
     """The validation error."""
-    import torch
-
     settings, (train, held) = fitting.PUBLISHED_RECIPE.train, cut.folds[0]
     history, future = torch.tensor(cut.history.swapaxes(1, 2).copy()), torch.tensor(cut.future)
     model, steps = torch_model(*cut.history.shape[1:]), epochs * (len(train) // settings.batch_size)

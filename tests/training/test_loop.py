@@ -70,6 +70,11 @@ def test_a_seed_does_not_depend_on_its_neighbours(finished):
     assert_close(run(seeds=[9])[:2], jax.tree.map(lambda leaf: leaf[2:3], finished[1][:2]))
 
 
+def test_an_accelerators_vmap_gives_what_a_cpu_gives_in_turn(finished, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    assert_close(run()[:2], finished[1][:2])
+
+
 def test_the_updates_are_those_of_clipped_adamw_on_the_schedule():
     def bowl(params, *_):
         return jnp.sum(params**4), {}
@@ -108,7 +113,7 @@ def test_a_killed_run_resumes_to_the_same_result(finished, tmp_path):
         return loss(params, batch, key, progress)
 
     chex.assert_trees_all_equal(run(tmp_path, loss=counted), finished[1])
-    assert 0 < len(steps_run) <= 120
+    assert 0 < len(steps_run) <= 120 * len(SEEDS)
 
 
 def test_four_devices_match_one_and_their_checkpoint_resumes_on_one(finished, tmp_path):
