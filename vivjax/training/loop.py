@@ -231,7 +231,7 @@ def _compile_step(loss: Loss, settings: TrainSettings, schedule: Schedule, mesh:
     one = functools.partial(_step, loss, settings, schedule)
 
     def in_turn(state: _State, pools: Split, data: Any, step: Array) -> tuple[_State, Array]:
-        return jax.lax.map(lambda own: one(*own, data, step), (state, pools))
+        return jax.lax.map(lambda own: one(own[0], own[1], data, step), (state, pools))
 
     # A CPU is up to a third quicker with a seed at a time, which stays in its cache.
     step = in_turn if jax.default_backend() == "cpu" else jax.vmap(one, in_axes=(0, 0, None, None))
