@@ -15,6 +15,7 @@ import numpy as np
 
 from vivjax.errors import InputError
 from vivjax.files import write_atomically
+from vivjax.modal.batching import on_cpu
 
 FOLDER_VARIABLE = "VIVJAX_PROGRAM_CACHE_DIR"  # The command sets it. Unset or empty, nothing is kept.
 _CHECKSUM = 32
@@ -36,7 +37,7 @@ def kept_jit(static: int = 0, returns: Sequence[type] = ()) -> Callable[[Callabl
         @wraps(function)
         def call(*arguments: Any) -> Any:
             folder = os.environ.get(FOLDER_VARIABLE)
-            if not folder or jax.default_backend() != "cpu":
+            if not folder or not on_cpu():
                 return plain(*arguments)
             leaves, structure = jax.tree.flatten(arguments[static:])
             kinds = tuple((leaf.shape, leaf.dtype) for leaf in leaves)

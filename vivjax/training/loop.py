@@ -24,6 +24,7 @@ from jaxtyping import Array, Float, Int
 from tqdm.auto import tqdm
 
 from vivjax.errors import InputError
+from vivjax.modal.batching import on_cpu
 from vivjax.training.runs import record_config
 
 Init = Callable[[Array], Any]
@@ -234,7 +235,7 @@ def _compile_step(loss: Loss, settings: TrainSettings, schedule: Schedule, mesh:
         return jax.lax.map(lambda own: one(own[0], own[1], data, step), (state, pools))
 
     # A CPU is up to a third quicker with a seed at a time, which stays in its cache.
-    step = in_turn if jax.default_backend() == "cpu" else jax.vmap(one, in_axes=(0, 0, None, None))
+    step = in_turn if on_cpu() else jax.vmap(one, in_axes=(0, 0, None, None))
     # Seeds never communicate. Mapping over shards says so, where the automatic partitioner would have to guess.
     specs = BY_SEED, BY_SEED, SHARED, SHARED
     sharded = jax.shard_map(step, mesh=mesh, in_specs=specs, out_specs=BY_SEED, check_vma=False)
